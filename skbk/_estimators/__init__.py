@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, and the only code that knows data frames."""

@@ -1,0 +1,25 @@
+"""What is known: variables, their parents and the knowledge about each table."""
+
+from skbk._network.constraint import Constraint, Never
+from skbk._network.function import Function
+from skbk._network.knowledge import Factor, Knowledge, Prior
+from skbk._network.network import Network
+from skbk._network.node import Node
+from skbk._network.table import Table
+from skbk._network.variables import Bins, Family, State, Variable
+
+__all__ = [
+    "Bins",
+    "Constraint",
+    "Factor",
+    "Family",
+    "Function",
+    "Knowledge",
+    "Network",
+    "Never",
+    "Node",
+    "Prior",
+    "State",
+    "Table",
+    "Variable",
+]

@@ -1,0 +1,95 @@
+"""Logical constraints across any variables."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skbk._network.content import Content, frozen
+from skbk._network.variables import Variable, call_on_states, check_size, repeated
+
+
+class Constraint(Content):
+    """A condition that every case meets.
+
+    It conditions the network: probabilities are divided by the probability that all constraints
+    hold, and tables describe the network before that.
+
+    Parameters
+    ----------
+    variables : sequence of str
+        The discrete variables concerned.
+    allowed : callable or array-like of bool
+        Takes their states, in order, and says whether they can occur together; or the answers,
+        with one axis for each variable.
+    name : str, default=None
+        What messages call it.
+
+    Examples
+    --------
+    >>> from skbk import Constraint, Network, Node
+    >>> ordered = Constraint(["low", "high"], lambda low, high: low <= high)
+    >>> network = Network([Node("low", range(3)), Node("high", range(3))], constraints=[ordered])
+    >>> int(network.constraints[0].allowed.sum())
+    6
+    """
+
+    def __init__(
+        self, variables: Sequence[str], allowed: Callable[..., Any] | Any, name: str | None = None
+    ) -> None:
+        self.variables = (variables,) if isinstance(variables, str) else tuple(variables)
+        self.allowed: Any = allowed
+        self.name = name or f"constraint on {', '.join(map(str, self.variables))}"
+        if not self.variables or repeated(self.variables):
+            raise ValueError(f"The {self.name} must name each of its variables once.")
+
+    def bind(self, variables: Sequence[Variable]) -> "Constraint":
+        """Tabulate the constraint over the states of its variables."""
+        if continuous := [v.name for v in variables if v.continuous]:
+            raise ValueError(f"{self.name!r} needs declared states or Bins(...) for {continuous}.")
+        check_size(self.name, variables)
+        shape = tuple(len(v.states) for v in variables)
+        allowed = frozen(self._tabulate(variables), bool)
+        if allowed.shape not in (shape, (math.prod(shape),)):
+            raise ValueError(f"{self.name!r} needs the shape {shape}; got {allowed.shape}.")
+        return Constraint(self.variables, allowed.reshape(shape), self.name)
+
+    def _tabulate(self, variables: Sequence[Variable]) -> Any:
+        if callable(self.allowed):
+            return call_on_states(self.allowed, variables, self.name)
+        return self.allowed
+
+    def __repr__(self) -> str:
+        return f"Constraint({self.name!r})"
+
+
+class Never(Constraint):
+    """The constraint that some states never occur together.
+
+    Parameters
+    ----------
+    states : dict, default=None
+        A state, or a list of states, for each variable.
+    **more
+        The same, as keywords.
+
+    Examples
+    --------
+    >>> from skbk import Network, Never, Node
+    >>> nodes = [Node("pregnant", ["no", "yes"]), Node("age", ["child", "adult", "old"])]
+    >>> Network(nodes).constrain(Never(pregnant="yes", age=["child", "old"])).constraints
+    (Constraint("never pregnant='yes' and age=['child', 'old']"),)
+    """
+
+    def __init__(self, states: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        states = {**(states or {}), **more}
+        name = "never " + " and ".join(f"{name}={state!r}" for name, state in states.items())
+        lists = [s if isinstance(s, list | tuple | set | range) else [s] for s in states.values()]
+        super().__init__(list(states), lists, name)
+
+    def _tabulate(self, variables: Sequence[Variable]) -> Any:
+        allowed = np.ones([len(v.states) for v in variables], dtype=bool)
+        ruled_out = [[v.position(s) for s in some] for v, some in zip(variables, self.allowed)]
+        allowed[np.ix_(*ruled_out)] = False
+        return allowed

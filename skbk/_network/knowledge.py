@@ -1,0 +1,156 @@
+"""The contract between a kind of knowledge and the engine.
+
+A kind maps free weights to probabilities in `autograd.numpy`. Whatever that map cannot
+express cannot be learned, so the knowledge holds by construction. The engine sees only
+*factors*: conditional tables with fixed supports, over auxiliary variables where a family
+has no table of its own.
+"""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import autograd.numpy as anp
+import numpy as np
+
+from skbk._network.content import Content, frozen
+from skbk._network.variables import Family
+
+TINY = 1e-300
+
+
+class Factor(NamedTuple):
+    """The shape of one conditional table.
+
+    Attributes
+    ----------
+    scope : tuple of str or int
+        Discrete parents first and the child last. A string names a variable of the family; an
+        integer names an auxiliary variable, which must be the child of an earlier factor.
+    possible : ndarray of bool
+        Which entries may be above zero, with one axis for each member of `scope`.
+    """
+
+    scope: tuple[str | int, ...]
+    possible: np.ndarray
+
+
+class Prior(NamedTuple):
+    """How hard training pulls on a table.
+
+    Attributes
+    ----------
+    strength : float
+        Pseudo-rows behind each row of a table whose values were given.
+    alpha : float
+        The pseudo-count of each possible entry of a table whose values were not.
+    """
+
+    strength: float
+    alpha: float
+
+
+class Knowledge(Content):
+    """Base class for what is known about one variable given its parents.
+
+    A new kind defines `n_weights` and `table`. The other methods have defaults that follow from
+    those two. Public attributes are the kind's content: they are compared, hashed, pickled and
+    saved, so they must be numbers, strings, arrays or tuples of those once `bind` has run.
+    Tied variables share one bound instance, so it refers to parents by position, not by name.
+
+    Attributes
+    ----------
+    weights : ndarray or None
+        The given or fitted weights, if any.
+    """
+
+    weights: np.ndarray | None = None
+
+    #: Whether the kind supplies `log_density` for each row in place of `tables`.
+    per_row: ClassVar[bool] = False
+
+    def n_weights(self, family: Family) -> int:
+        """Count the free weights."""
+        raise NotImplementedError
+
+    def table(self, weights: Any, family: Family) -> Any:
+        """Compute the probabilities, of shape `family.shape`, in `autograd.numpy`."""
+        raise NotImplementedError
+
+    def bind(self, family: Family) -> Self:
+        """Check the knowledge against its family and return it as plain data."""
+        family.check_tabular()
+        return self
+
+    def possible(self, family: Family) -> np.ndarray:
+        """Mark the entries of `table` that may be above zero."""
+        return np.ones(family.shape, dtype=bool)
+
+    def factors(self, family: Family) -> list[Factor]:
+        """Describe the tables that `tables` returns; the last is that of the variable itself."""
+        return [Factor(tuple(v.name for v in family.discrete), self.possible(family))]
+
+    def tables(self, weights: Any, family: Family) -> list[Any]:
+        """Compute the probabilities of each factor."""
+        return [self.table(weights, family)]
+
+    def log_density(self, weights: Any, family: Family, values: np.ndarray) -> Any:
+        """Compute a `per_row` kind's factor in logs, of shape (n_rows, *family.shape).
+
+        `values` has a column for each continuous member of the family, parents first, with NaN
+        in empty cells.
+        """
+        raise NotImplementedError
+
+    def calibrate(self, family: Family, values: np.ndarray, sample_weight: np.ndarray) -> Self:
+        """Let a `per_row` kind take its units from the training `values`, before `start`."""
+        return self
+
+    @property
+    def given(self) -> bool:
+        """Whether every probability has a value, so that the knowledge can be fixed."""
+        return self.weights is not None
+
+    def start(self, family: Family) -> np.ndarray:
+        """Give the weights of the given values, or neutral weights if there are none."""
+        return np.zeros(self.n_weights(family)) if self.weights is None else self.weights
+
+    def given_tables(self, family: Family) -> list[np.ndarray]:
+        """Give the probabilities of each factor as they stand."""
+        return self.tables(self.start(family), family)
+
+    def given_table(self, family: Family) -> np.ndarray:
+        """Give the full table as it stands."""
+        return self.table(self.start(family), family)
+
+    def pseudo_counts(self, family: Family, prior: Prior) -> list[np.ndarray]:
+        """Give the imagined counts of each factor's entries, which are the Dirichlet prior."""
+        if self.given:
+            return [prior.strength * table for table in self.given_tables(family)]
+        return [prior.alpha * factor.possible for factor in self.factors(family)]
+
+    def log_prior(self, weights: Any, family: Family, prior: Prior) -> Any:
+        """Compute any part of the log-prior that `pseudo_counts` cannot express."""
+        return 0.0
+
+    def fitted(self, weights: np.ndarray, family: Family) -> Self:
+        """Return the same knowledge with `weights` as its given values."""
+        return self.replace(weights=frozen(weights))
+
+    def forget(self) -> "Knowledge":
+        """Return what is left when the numbers are unknown."""
+        return self.replace(weights=None)
+
+    def merge(self, other: "Knowledge") -> "Knowledge | None":
+        """Combine with the different knowledge of a tied variable, or return None."""
+        if self.forget() == other:
+            return self
+        return other if other.forget() == self else None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({'...' if self.given else ''})"
+
+
+def softmax(logits: Any, possible: np.ndarray | bool = True) -> Any:
+    """Normalise along the last axis, giving impossible entries exactly zero."""
+    masked = logits + np.where(possible, 0.0, -np.inf)
+    powers = anp.exp(masked - anp.max(masked, axis=-1, keepdims=True))
+    return powers / anp.sum(powers, axis=-1, keepdims=True)

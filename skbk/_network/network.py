@@ -1,0 +1,273 @@
+"""An immutable Bayesian network with knowledge attached."""
+
+import graphlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from skbk._network.constraint import Constraint
+from skbk._network.content import Content
+from skbk._network.node import Node
+from skbk._network.table import Table
+from skbk._network.ties import join_ties, share_knowledge
+from skbk._network.variables import Family, closest, repeated
+
+
+class Network(Content):
+    """A Bayesian network in which some things are known and the rest is to be learned.
+
+    A network never changes: `fix`, `forget`, `tie`, `constrain` and `with_nodes` return a new
+    one. Networks with the same content are equal and hash alike.
+
+    Parameters
+    ----------
+    nodes : iterable of Node
+        The variables, in any order.
+    inputs : sequence of str, default=None
+        The variables that the columns of a plain array stand for.
+    constraints : iterable of Constraint, default=()
+        Conditions that every case meets.
+    ties : iterable of sequences of str, default=()
+        Groups of variables that share one table; see `tie`.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.3, 0.7]]),
+    ... ]).fix("test")
+    >>> network["test"].fixed
+    True
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        *,
+        inputs: Sequence[str] | None = None,
+        constraints: Iterable[Constraint] = (),
+        ties: Iterable[Sequence[str]] = (),
+    ) -> None:
+        by_name = _index(nodes)
+        _sort(by_name)
+        self.inputs = None if inputs is None else _known(inputs, by_name, "inputs")
+        self.ties = join_ties([_known(group, by_name, "A tie") for group in ties], list(by_name))
+        bound = {name: _bind(node, by_name) for name, node in by_name.items()}
+        for group in self.ties:
+            families = [_family(bound[name], bound) for name in group]
+            shared = share_knowledge([bound[name] for name in group], families)
+            bound.update(zip(group, shared))
+        self.nodes = tuple(bound.values())
+        self.constraints = tuple(_bind_constraint(c, by_name) for c in constraints)
+
+    @classmethod
+    def from_edges(cls, edges: Any) -> "Network":
+        """Build a network from (parent, child) pairs or a directed networkx graph.
+
+        Its states are taken from the training data and all its tables are learned.
+        """
+        if hasattr(edges, "is_directed") and not edges.is_directed():
+            raise TypeError("The graph has no directions. Pass a networkx.DiGraph.")
+        parents: dict[str, dict[str, None]] = {name: {} for name in getattr(edges, "nodes", ())}
+        for edge in edges.edges() if hasattr(edges, "edges") else edges:
+            if isinstance(edge, str) or not isinstance(edge, Sequence) or len(edge) != 2:
+                raise TypeError(f"An edge must be a (parent, child) pair; got {edge!r}.")
+            parents.setdefault(edge[0], {})
+            parents.setdefault(edge[1], {})[edge[0]] = None
+        return cls(Node(name, None, list(its)) for name, its in parents.items())
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Network":
+        """Read a .bif, .xmlbif, .xml, .xdsl, .net or .json file, perhaps followed by .gz."""
+        from skbk._formats import read_network
+
+        return read_network(path)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write a file, in the format that its ending names. Only .json keeps everything."""
+        from skbk._formats import write_network
+
+        write_network(self, path)
+
+    @classmethod
+    def from_pgmpy(cls, model: Any) -> "Network":
+        """Convert a pgmpy `DiscreteBayesianNetwork`. Its tables become priors."""
+        from skbk._formats import from_pgmpy
+
+        return from_pgmpy(model)
+
+    def to_pgmpy(self) -> Any:
+        """Convert to a pgmpy `DiscreteBayesianNetwork` with the same distribution."""
+        from skbk._formats import to_pgmpy
+
+        return to_pgmpy(self)
+
+    def fix(self, *names: str) -> "Network":
+        """Trust these variables' values, or all given values: training never changes them."""
+        chosen = self._with_tied(names) or [n for n in self.nodes if n.knowledge.given]
+        return self.with_nodes(*(node.replace(fixed=True) for node in chosen))
+
+    def forget(self, *names: str) -> "Network":
+        """Drop these variables' values and zeros, or everyone's, to learn them from data.
+
+        A variable keeps its kind of knowledge: a function stays a function.
+        """
+        chosen = self._with_tied(names) or self.nodes
+        return self.with_nodes(
+            *(node.replace(knowledge=node.knowledge.forget(), fixed=False) for node in chosen)
+        )
+
+    def tie(self, *names: str) -> "Network":
+        """Make these variables share one table, their parents corresponding by position.
+
+        If one of the tables is fixed, all take it. Otherwise given values are averaged, and an
+        entry that is impossible in one table is impossible in all.
+        """
+        if len(names) < 2:
+            raise ValueError(f"A tie needs two or more names, as in tie('a', 'b'); got {names}.")
+        return self._rebuilt(ties=[*self.ties, names])
+
+    def constrain(self, *constraints: Constraint) -> "Network":
+        """Add conditions that every case meets."""
+        return self._rebuilt(constraints=[*self.constraints, *constraints])
+
+    def with_nodes(self, *nodes: Node) -> "Network":
+        """Add nodes, in place of any that have the same names."""
+        return self._rebuilt(nodes=(self._by_name | _index(nodes, empty=True)).values())
+
+    @cached_property
+    def _by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the variables, in the order given."""
+        return tuple(self._by_name)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The names of the variables, parents before children."""
+        return _sort(self._by_name)
+
+    @property
+    def edges(self) -> tuple[tuple[str, str], ...]:
+        """The (parent, child) pairs."""
+        return tuple((parent, node.name) for node in self.nodes for parent in node.parents)
+
+    def family(self, name: str) -> Family:
+        """Give a variable and its parents, with their states."""
+        return _family(self[name], self._by_name)
+
+    def table(self, name: str) -> np.ndarray:
+        """Give a variable's probabilities, with one axis for each parent and its own last."""
+        knowledge, family = self[name].knowledge, self.family(name)
+        if not knowledge.given:
+            raise ValueError(f"{name!r} has no probabilities yet. Give them, or fit the network.")
+        family.check_tabular()
+        return knowledge.given_table(family)
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self._by_name:
+            raise KeyError(f"The network has no variable {name!r}. {closest(name, self._by_name)}")
+        return self._by_name[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __repr__(self) -> str:
+        fixed = sum(node.fixed for node in self.nodes)
+        return f"<Network: {len(self)} variables, {len(self.edges)} edges, {fixed} fixed>"
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def _with_tied(self, names: Sequence[str]) -> list[Node]:
+        chosen = set(_known(names, self._by_name, "The call"))
+        chosen.update(*(group for group in self.ties if not chosen.isdisjoint(group)))
+        return [node for node in self.nodes if node.name in chosen]
+
+    def _rebuilt(self, **changes: Any) -> "Network":
+        return Network(**(self.__getstate__() | changes))
+
+
+def _index(nodes: Iterable[Node], empty: bool = False) -> dict[str, Node]:
+    nodes = list(nodes)
+    if others := [node for node in nodes if not isinstance(node, Node)]:
+        raise TypeError(
+            f"A network is made of Node objects; got {others[0]!r}. "
+            "For a list of edges, use Network.from_edges."
+        )
+    if not (nodes or empty):
+        raise ValueError("A network needs at least one node.")
+    if twice := repeated(node.name for node in nodes):
+        raise ValueError(f"Several nodes are named {twice}. Give each its own name.")
+    return {node.name: node for node in nodes}
+
+
+def _known(names: Iterable[str], nodes: dict[str, Node], where: str) -> tuple[str, ...]:
+    names = (names,) if isinstance(names, str) else tuple(names)
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{where} takes names one by one; got {name!r}. Unpack a list with *.")
+        if name not in nodes:
+            raise ValueError(
+                f"{where} names {name!r}, which is no variable. {closest(name, nodes)}"
+            )
+    if twice := repeated(names):
+        raise ValueError(f"{where} names {twice} more than once. Remove the repeats.")
+    return tuple(map(str, names))
+
+
+def _sort(nodes: dict[str, Node]) -> tuple[str, ...]:
+    graph = {
+        n: _known(node.parents, nodes, f"The parent list of {n!r}") for n, node in nodes.items()
+    }
+    try:
+        return tuple(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise ValueError(f"The network has the cycle {cycle}. Remove one of its edges.") from None
+
+
+def _family(node: Node, nodes: dict[str, Node]) -> Family:
+    members = [node, *(nodes[name] for name in node.parents)]
+    if undeclared := [member.name for member in members if member.states is None]:
+        raise ValueError(
+            f"What is stated about {node.name!r} needs the states of {undeclared}. "
+            "Declare them, as a list, Bins(...) or float."
+        )
+    return Family(node.variable, tuple(member.variable for member in members[1:]))
+
+
+def _bind(node: Node, nodes: dict[str, Node]) -> Node:
+    """Validate and tabulate a node's knowledge, once for each family that it finds itself in."""
+    members = [node, *(nodes[name] for name in node.parents)]
+    if any(m.states is None for m in members) and node.knowledge == Table() and not node.fixed:
+        return node
+    family = _family(node, nodes)
+    if vars(node).get("_family") == family:
+        return node
+    bound = node.replace(knowledge=node.knowledge.bind(family), _family=family)
+    if bound.fixed and not bound.knowledge.given:
+        raise ValueError(f"{node.name!r} cannot be fixed: not all its probabilities are given.")
+    return bound
+
+
+def _bind_constraint(constraint: Constraint, nodes: dict[str, Node]) -> Constraint:
+    if not isinstance(constraint, Constraint):
+        raise TypeError(f"A constraint is a Constraint or a Never; got {constraint!r}.")
+    names = _known(constraint.variables, nodes, repr(constraint.name))
+    bound = constraint.bind([nodes[name].variable for name in names])
+    if not bound.allowed.any():
+        raise ValueError(f"{constraint.name!r} allows nothing. Allow at least one combination.")
+    return bound

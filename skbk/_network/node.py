@@ -1,0 +1,108 @@
+"""One variable of a network, with what is known about it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from skbk._network.content import Content
+from skbk._network.function import Function
+from skbk._network.knowledge import Knowledge
+from skbk._network.table import Table
+from skbk._network.variables import Bins, State, Variable, abridged, check_states, repeated
+
+
+class Node(Content):
+    """A variable, its parents, and what is known about it given them.
+
+    Parameters
+    ----------
+    name : str
+        The variable's name, which is also that of its column.
+    states : sequence, Bins, float or None, default=None
+        The states in their natural order; `Bins` for intervals of a numeric column; the type
+        `float` for a continuous variable; None to take them from the training data.
+    parents : sequence of str, default=()
+        The names of its parents.
+    knowledge : Knowledge, array-like, dict or callable, default=None
+        A kind of knowledge, such as `Table`, `Function` or `NoisyOR`. Probabilities stand for
+        ``Table(probabilities)`` and a callable for ``Function(callable)``. If None, nothing is
+        known. Values are a prior unless they are fixed.
+    fixed : bool, default=False
+        Whether training must leave the values as they are.
+
+    Attributes
+    ----------
+    states : tuple or None
+        The states: empty for a continuous variable, None while they are left to the data.
+    bins : Bins or None
+        The intervals of a binned variable.
+
+    Examples
+    --------
+    >>> from skbk import Node
+    >>> Node("fever", ["no", "yes"], ["flu"], {"no": [0.95, 0.05], "yes": [0.2, 0.8]}, fixed=True)
+    Node('fever', ['no', 'yes'], ['flu'], Table(...), fixed=True)
+    """
+
+    def __init__(
+        self,
+        name: str,
+        states: Iterable[Any] | Bins | type[float] | None = None,
+        parents: Sequence[str] = (),
+        knowledge: Knowledge | Any = None,
+        *,
+        fixed: bool = False,
+    ) -> None:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"The name of a node must be a non-empty string; got {name!r}.")
+        self.name = str(name)
+        self.bins = states if isinstance(states, Bins) else None
+        self.states = _read_states(name, states)
+        self.parents = _read_parents(name, parents)
+        self.knowledge = _read_knowledge(name, knowledge)
+        self.fixed = bool(fixed)
+
+    @property
+    def continuous(self) -> bool:
+        """Whether the variable takes real values."""
+        return self.states == ()
+
+    @property
+    def variable(self) -> Variable:
+        """The name and the states."""
+        return Variable(self.name, self.states or ())
+
+    def __repr__(self) -> str:
+        states = self.bins or (abridged(self.states) if self.states else None)
+        return (
+            f"Node({self.name!r}, {'float' if self.continuous else states}, "
+            f"{list(self.parents)}, {self.knowledge!r}{', fixed=True' if self.fixed else ''})"
+        )
+
+
+def _read_states(name: str, states: Any) -> tuple[State, ...] | None:
+    if states is None:
+        return None
+    if states is float:
+        return ()
+    return check_states(name, range(states.n_bins) if isinstance(states, Bins) else states)
+
+
+def _read_parents(name: str, parents: Any) -> tuple[str, ...]:
+    names = tuple(parents) if isinstance(parents, Iterable) else (parents,)
+    names = (parents,) if isinstance(parents, str) else names
+    if isinstance(parents, set | frozenset) or not all(isinstance(n, str) for n in names):
+        raise TypeError(
+            f"The parents of {name!r} must be an ordered list of names; got {parents!r}. "
+            "Probabilities go in the fourth argument, knowledge."
+        )
+    if twice := repeated(names):
+        raise ValueError(f"{name!r} lists the parents {twice} more than once. Remove the repeats.")
+    return tuple(map(str, names))
+
+
+def _read_knowledge(name: str, knowledge: Any) -> Knowledge:
+    if isinstance(knowledge, type):
+        raise TypeError(f"The knowledge of {name!r} is a class. Write {knowledge.__name__}().")
+    if isinstance(knowledge, Knowledge):
+        return knowledge
+    return Function(knowledge) if callable(knowledge) else Table(knowledge)

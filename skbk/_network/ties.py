@@ -1,0 +1,76 @@
+"""Groups of variables that share one table."""
+
+from collections.abc import Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from skbk._network.node import Node
+from skbk._network.table import Table
+from skbk._network.variables import Family
+
+
+def join_ties(groups: Sequence[Sequence[str]], names: list[str]) -> tuple[tuple[str, ...], ...]:
+    """Merge groups that overlap, and put groups and members in the order of `names`."""
+    sets = DisjointSet(name for group in groups for name in group)
+    for group in groups:
+        for name in group:
+            sets.merge(group[0], name)
+    joined: dict[str, list[str]] = {}
+    for name in names:
+        if name in sets:
+            joined.setdefault(sets[name], []).append(name)
+    return tuple(tuple(group) for group in joined.values() if len(group) > 1)
+
+
+def share_knowledge(nodes: Sequence[Node], families: Sequence[Family]) -> list[Node]:
+    """Give tied nodes one and the same knowledge, or say why they cannot have it."""
+    for family in families[1:]:
+        _check_alike(families[0], family)
+    first = next((node for node in nodes if node.fixed), nodes[0])
+    shared, seen = first.knowledge, {first.knowledge, Table()}
+    for node, family in zip(nodes, families):
+        if node.knowledge in seen:
+            continue
+        seen.add(node.knowledge)
+        if not first.fixed:
+            merged = shared.merge(node.knowledge)
+        else:
+            merged = shared if _yields_to(node, first, family) else None
+        if merged is None:
+            raise ValueError(
+                f"{first.name!r} and {node.name!r} cannot be tied: what is stated about them "
+                "conflicts. State it for one of them only, or forget the other's table first."
+            )
+        shared = merged
+    return [
+        node
+        if node.knowledge is shared and node.fixed == first.fixed
+        else node.replace(knowledge=shared, fixed=first.fixed, _family=family)
+        for node, family in zip(nodes, families)
+    ]
+
+
+def _yields_to(node: Node, fixed: Node, family: Family) -> bool:
+    """Say whether a node can take a fixed table without losing knowledge that must hold."""
+    if node.fixed:
+        return False
+    if type(node.knowledge) is Table:
+        return not (fixed.knowledge.possible(family) & ~node.knowledge.possible(family)).any()
+    return fixed.knowledge.forget() == node.knowledge
+
+
+def _check_alike(one: Family, other: Family) -> None:
+    pairs = list(zip((*one.parents, one.child), (*other.parents, other.child)))
+    if one.shape != other.shape or [len(a.states) for a, _ in pairs] != [
+        len(v.states) for v in (*other.parents, other.child)
+    ]:
+        raise ValueError(
+            f"{one.name!r} and {other.name!r} cannot be tied: their tables have the shapes "
+            f"{one.shape} and {other.shape}. They need parents and states of the same sizes."
+        )
+    for a, b in pairs:
+        if a.states != b.states and set(a.states) == set(b.states):
+            raise ValueError(
+                f"{one.name!r} and {other.name!r} cannot be tied: {a.name!r} and {b.name!r} list "
+                "the same states in different orders. List them in one order."
+            )
