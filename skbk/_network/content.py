@@ -10,7 +10,7 @@ import numpy as np
 
 def frozen(values: Any, dtype: type = float) -> np.ndarray:
     """Copy `values` into an array that cannot be written to."""
-    array = np.array(values, dtype=dtype, order="C")
+    array: np.ndarray = np.array(values, dtype=dtype, order="C")
     array.flags.writeable = False
     return array
 

@@ -42,7 +42,7 @@ class Table(Knowledge):
 
     def __init__(self, values: Any = None, *, possible: Callable[..., Any] | Any = None) -> None:
         self.values = values
-        self.support = possible
+        self.support: Any = possible
 
     def bind(self, family: Family) -> Self:
         family.check_tabular()
