@@ -1,0 +1,1 @@
+"""Flat arrays and the kernels that run them."""
