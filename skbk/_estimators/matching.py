@@ -1,0 +1,70 @@
+"""Which state a cell means, after spreadsheets and `read_csv` have had their way with it."""
+
+import functools
+import numbers
+import sys
+import unicodedata
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from skbk._network import State
+
+EMPTY = -1
+UNKNOWN = -2
+
+
+def is_empty(value: Any) -> bool:
+    """Say whether a cell is None, NaN, a pandas null or blank text."""
+    if isinstance(value, str):
+        return not value.strip()
+    if "pandas" in sys.modules and value is sys.modules["pandas"].NA:
+        return True
+    return value is None or bool(value != value)
+
+
+def meaning(value: Any) -> Hashable:
+    """Strip a value of its spelling: case, padding, and whether a number or truth is text."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, np.float32 | np.float16):
+        value = str(value)
+    if not isinstance(value, str):
+        return value
+    text = unicodedata.normalize("NFC", value).strip().casefold()
+    if text in ("true", "false"):
+        return text == "true"
+    for number in () if "_" in text or text == "nan" else (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            pass
+    return text
+
+
+def is_number(value: Any) -> bool:
+    """Say whether a cell is a number, perhaps written as text."""
+    return isinstance(meaning(value), numbers.Real)
+
+
+def match_states(values: Iterable[Any], states: tuple[State, ...]) -> list[int]:
+    """Give each value's position among `states`, or EMPTY, or UNKNOWN."""
+    exact, loose = _positions(states)
+    return [
+        exact[value]
+        if value in exact
+        else EMPTY
+        if is_empty(value)
+        else loose.get(meaning(value), UNKNOWN)
+        for value in values
+    ]
+
+
+@functools.lru_cache(maxsize=4096)
+def _positions(states: tuple[State, ...]) -> tuple[dict[Any, int], dict[Hashable, int]]:
+    loose: dict[Hashable, int] = {}
+    for position, state in enumerate(states):
+        key = meaning(state)
+        loose[key] = UNKNOWN if key in loose else position
+    return {state: position for position, state in enumerate(states)}, loose
