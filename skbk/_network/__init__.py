@@ -5,6 +5,7 @@ from skbk._network.function import Function
 from skbk._network.knowledge import Factor, Knowledge, Prior
 from skbk._network.network import Network
 from skbk._network.node import Node
+from skbk._network.noisy import NoisyMAX, NoisyOR
 from skbk._network.table import Table
 from skbk._network.variables import Bins, Family, State, Variable
 
@@ -18,6 +19,8 @@ __all__ = [
     "Network",
     "Never",
     "Node",
+    "NoisyMAX",
+    "NoisyOR",
     "Prior",
     "State",
     "Table",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skbk._network.content import Content, frozen
-from skbk._network.variables import Variable, call_on_states, check_size, repeated
+from skbk._network.variables import Variable, as_names, call_on_states, check_size, repeated
 
 
 class Constraint(Content):
@@ -38,7 +38,7 @@ class Constraint(Content):
     def __init__(
         self, variables: Sequence[str], allowed: Callable[..., Any] | Any, name: str | None = None
     ) -> None:
-        self.variables = (variables,) if isinstance(variables, str) else tuple(variables)
+        self.variables = as_names(variables)
         self.allowed: Any = allowed
         self.name = name or f"constraint on {', '.join(map(str, self.variables))}"
         if not self.variables or repeated(self.variables):
@@ -48,7 +48,8 @@ class Constraint(Content):
         """Tabulate the constraint over the states of its variables."""
         if continuous := [v.name for v in variables if v.continuous]:
             raise ValueError(f"{self.name!r} needs declared states or Bins(...) for {continuous}.")
-        check_size(self.name, variables)
+        advice = "Sum up a few variables at a time in Function nodes, and constrain those."
+        check_size(self.name, variables, advice)
         shape = tuple(len(v.states) for v in variables)
         allowed = frozen(self._tabulate(variables), bool)
         if allowed.shape not in (shape, (math.prod(shape),)):

@@ -6,10 +6,10 @@ express cannot be learned, so the knowledge holds by construction. The engine se
 has no table of its own.
 """
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-import autograd.numpy as anp
 import numpy as np
+from autograd.extend import defvjp, primitive
 
 from skbk._network.content import Content, frozen
 from skbk._network.variables import Family
@@ -65,7 +65,7 @@ class Knowledge(Content):
     weights: np.ndarray | None = None
 
     #: Whether the kind supplies `log_density` for each row in place of `tables`.
-    per_row: ClassVar[bool] = False
+    per_row: bool = False
 
     def n_weights(self, family: Family) -> int:
         """Count the free weights."""
@@ -145,12 +145,48 @@ class Knowledge(Content):
             return self
         return other if other.forget() == self else None
 
+    def _check_fits(self, family: Family, *conditions: bool) -> None:
+        """Refuse bound knowledge whose arrays do not have the shapes that `family` needs."""
+        if not all(conditions):
+            raise ValueError(
+                f"The {type(self).__name__} of {family.name!r} was made for other states or "
+                f"parents than {[v.name for v in family.parents]}. State it anew."
+            )
+
+    def _describe(self, **arguments: Any) -> str:
+        """Write a repr that shows the arguments about which something is known."""
+        shown = {name: _brief(value) for name, value in arguments.items()}
+        known = (f"{name}={text}" for name, text in shown.items() if text != "None")
+        return f"{type(self).__name__}({', '.join(known)})"
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'...' if self.given else ''})"
 
 
-def softmax(logits: Any, possible: np.ndarray | bool = True) -> Any:
-    """Normalise along the last axis, giving impossible entries exactly zero."""
-    masked = logits + np.where(possible, 0.0, -np.inf)
-    powers = anp.exp(masked - anp.max(masked, axis=-1, keepdims=True))
-    return powers / anp.sum(powers, axis=-1, keepdims=True)
+def _brief(value: Any) -> str:
+    """Show numbers to three digits, unknown ones as None, and long lists cut short."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float):
+        return "None" if np.isnan(value) else f"{value:.3g}"
+    if not isinstance(value, tuple | list):
+        return repr(value)
+    items = [_brief(item) for item in value]
+    if all(item == "None" for item in items):
+        return "None"
+    return f"[{', '.join(items if len(items) <= 8 else [*items[:8], '...'])}]"
+
+
+@primitive
+def softmax(logits: np.ndarray, possible: np.ndarray | bool = True) -> np.ndarray:
+    """Normalise along the last axis. Impossible entries are exactly zero, and no others are."""
+    masked = np.where(possible, logits, -np.inf)
+    powers = np.exp(masked - masked.max(axis=-1, keepdims=True))
+    return np.maximum(powers / powers.sum(axis=-1, keepdims=True), TINY * possible)
+
+
+def _softmax_vjp(table: np.ndarray, *_: Any, **__: Any) -> Any:
+    return lambda slope: table * (slope - (slope * table).sum(axis=-1, keepdims=True))
+
+
+defvjp(softmax, _softmax_vjp)

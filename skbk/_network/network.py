@@ -13,7 +13,7 @@ from skbk._network.content import Content
 from skbk._network.node import Node
 from skbk._network.table import Table
 from skbk._network.ties import join_ties, share_knowledge
-from skbk._network.variables import Family, closest, repeated
+from skbk._network.variables import Family, as_names, closest, repeated
 
 
 class Network(Content):
@@ -215,7 +215,7 @@ def _index(nodes: Iterable[Node], empty: bool = False) -> dict[str, Node]:
 
 
 def _known(names: Iterable[str], nodes: dict[str, Node], where: str) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(names)
+    names = as_names(names)
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"{where} takes names one by one; got {name!r}. Unpack a list with *.")

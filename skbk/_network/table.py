@@ -84,9 +84,7 @@ class Table(Knowledge):
         return [self.given_table(family)]
 
     def fitted(self, weights: np.ndarray, family: Family) -> Self:
-        # A learned zero would turn into a logical one the next time this table is trained.
-        values = np.maximum(self.table(weights, family), TINY * self.possible(family))
-        return self.replace(values=frozen(values), support=None)
+        return self.replace(values=frozen(self.table(weights, family)), support=None)
 
     def forget(self) -> Knowledge:
         return self.replace(values=None, support=None)

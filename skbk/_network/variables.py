@@ -16,6 +16,10 @@ State = str | int | float | bool
 MAX_STATES = 30_000
 MAX_TABLE_SIZE = 2**25
 
+NEGATIVE_WORDS = frozenset({"no", "false", "absent", "none", "never", "off", "negative", "neg"})
+#: First and last states that mark a list as running from high to low.
+DESCENDING_ENDS = frozenset({("y", "n"), ("t", "f"), ("1", "0"), ("+", "-"), ("high", "low")})
+
 
 def closest(name: object, names: Iterable[str]) -> str:
     """Write the sentence of an error message that suggests what `name` was meant to be."""
@@ -109,6 +113,22 @@ class Variable(NamedTuple):
     def continuous(self) -> bool:
         return not self.states
 
+    @property
+    def words(self) -> list[str]:
+        """The states as lower-case text."""
+        return [str(state).strip().casefold() for state in self.states]
+
+    @property
+    def direction(self) -> int:
+        """1 if the states run from low to high, or -1 if they plainly run the other way."""
+        if self.continuous:
+            return 1
+        if not any(isinstance(state, str) for state in self.states):
+            return -1 if self.states == tuple(sorted(self.states, reverse=True)) else 1
+        first, last = self.words[0], self.words[-1]
+        ends_negative = last in NEGATIVE_WORDS and first not in NEGATIVE_WORDS
+        return -1 if ends_negative or (first, last) in DESCENDING_ENDS else 1
+
     def position(self, state: Any) -> int:
         """Find a state, or say that it is not one."""
         if state not in self.states:
@@ -150,25 +170,71 @@ class Family(NamedTuple):
         given = ", ".join(f"{v.name}={v.states[i]!r}" for v, i in zip(parents, index))
         return f"the row of {self.name!r} for {given}" if given else f"the row of {self.name!r}"
 
-    def check_tabular(self) -> None:
-        """Refuse a family for which a full table cannot be written down."""
+    def by_parent(self, items: Any, what: str) -> list[Any]:
+        """List one item for each parent, from a list or a dict by name; None where unstated."""
+        names = [v.name for v in self.parents]
+        if items is None:
+            return [None] * len(names)
+        if hasattr(items, "keys"):
+            for name in items.keys() - names:
+                raise ValueError(
+                    f"The {what} of {self.name!r} name {name!r}, which is not one of its parents. "
+                    f"{closest(name, names)}"
+                )
+            return [items.get(name) for name in names]
+        if isinstance(items, str) or not isinstance(items, Iterable):
+            return [items] * len(names)
+        if len(items := list(items)) != len(names):
+            raise ValueError(
+                f"{self.name!r} has {len(items)} {what} for the parents {abridged(names)}. "
+                "List one for each, or use a dict by name."
+            )
+        return items
+
+    def signs(self, increasing: Iterable[str], decreasing: Iterable[str]) -> np.ndarray:
+        """Give each parent 1, -1 or 0: how later states of it move the child to later states."""
+        for name in set(increasing) & set(decreasing):
+            raise ValueError(
+                f"{self.name!r} is said both to increase and to decrease with {name!r}. "
+                "Keep one of the two."
+            )
+        stated = self.by_parent(
+            dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1), "signs"
+        )
+        signs = [(sign or 0) * v.direction for sign, v in zip(stated, self.parents)]
+        return np.array(signs, dtype=int) * self.child.direction
+
+    def check_discrete(self) -> None:
+        """Refuse a family that has a continuous member."""
         if continuous := [v.name for v in (*self.parents, self.child) if v.continuous]:
             raise ValueError(
                 f"{self.name!r} cannot have a table, because {continuous} is continuous. Give "
                 "that variable Bins(...), or use Logistic() for a child of a continuous variable "
                 "and Gaussian() for a continuous leaf."
             )
-        check_size(self.name, self.discrete)
+
+    def check_tabular(self, limit: int = MAX_TABLE_SIZE) -> None:
+        """Refuse a family for which a full table cannot be written down."""
+        self.check_discrete()
+        advice = "Add intermediate variables; NoisyOR() and NoisyMAX() need no full table."
+        check_size(self.name, self.discrete, advice, limit)
 
 
-def check_size(owner: str, variables: Sequence[Variable]) -> None:
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Read one name, or several."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def check_size(
+    owner: str, variables: Sequence[Variable], advice: str, limit: int = MAX_TABLE_SIZE
+) -> None:
     """Refuse a table over `variables` before it is allocated."""
     size = math.prod(len(v.states) for v in variables)
-    if size > MAX_TABLE_SIZE or len(variables) > 60:
+    if size > limit or len(variables) > 60:
         raise ValueError(
             f"The table of {owner!r} over {abridged([v.name for v in variables])} would have "
-            f"2^{math.log2(size):.0f} entries; the limit is {MAX_TABLE_SIZE:,} entries and 60 "
-            "variables. Use NoisyOR(), NoisyMAX() or Logistic(), or add intermediate variables."
+            f"2^{math.log2(size):.0f} entries; the limit is {limit:,} entries and 60 "
+            f"variables. {advice}"
         )
 
 
