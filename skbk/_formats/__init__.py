@@ -1,0 +1,6 @@
+"""Networks in and out: files in five formats, and pgmpy models."""
+
+from skbk._formats.endings import read_network, write_network
+from skbk._formats.pgmpy_models import from_pgmpy, to_pgmpy
+
+__all__ = ["from_pgmpy", "read_network", "to_pgmpy", "write_network"]

@@ -1,0 +1,107 @@
+"""Conversion to and from pgmpy's models, aligning parents and states by name."""
+
+from typing import Any
+
+import numpy as np
+
+from skbk._formats.writing import check_tables, warn_of_losses
+from skbk._network import Network, Node, State
+from skbk._network.variables import abridged, repeated
+
+
+def from_pgmpy(model: Any) -> Network:
+    """Convert a `DiscreteBayesianNetwork` or a `DAG`; a variable with no CPD is to be learned."""
+    cpds = _tabular_cpds(model)
+    if twice := repeated(map(str, model.nodes)):
+        raise ValueError(f"Several variables read as {twice} once they are text. Rename them.")
+    # A variable's own CPD has the last word on the order of its states.
+    states = {
+        name: its
+        for cpd in cpds.values()
+        for name, its in cpd.state_names.items()
+        if name in cpd.variables
+    }
+    states |= {name: cpd.state_names[name] for name, cpd in cpds.items()}
+    nodes = []
+    for name in model.nodes:
+        parents, table = list(model.predecessors(name)), None
+        if name in cpds:
+            _check_parents(cpds[name], parents)
+            parents, table = cpds[name].variables[1:], _aligned_table(cpds[name], states)
+        its = [_plain(state) for state in states[name]] if name in states else None
+        nodes.append(Node(str(name), its, [str(parent) for parent in parents], table))
+    return Network(nodes)
+
+
+def to_pgmpy(network: Network) -> Any:
+    """Convert to a `DiscreteBayesianNetwork` with the same distribution."""
+    check_tables(network, "A pgmpy model")
+    warn_of_losses(
+        "A pgmpy model", {"bin edges": [n.name for n in network if n.bins]}, stacklevel=3
+    )
+
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    model = DiscreteBayesianNetwork()
+    model.add_nodes_from(network.names)
+    model.add_edges_from(network.edges)
+    for node in network:
+        family = network.family(node.name)
+        *parent_shape, n_states = family.shape
+        cpd = TabularCPD(
+            node.name,
+            n_states,
+            network.table(node.name).reshape(-1, n_states).T.copy(),
+            evidence=list(node.parents),
+            evidence_card=parent_shape,
+            state_names={variable.name: list(variable.states) for variable in family.discrete},
+        )
+        # add_cpds would search the list, and the graph, once for each table.
+        model.cpds.append(cpd)
+    return model
+
+
+def _tabular_cpds(model: Any) -> dict[Any, Any]:
+    from pgmpy.base import DAG
+    from pgmpy.factors.discrete import TabularCPD
+
+    if not isinstance(model, DAG):
+        raise TypeError(
+            f"Expected a pgmpy DiscreteBayesianNetwork or DAG; got {type(model).__name__}. "
+            "For a file use Network.read, and for a graph Network.from_edges."
+        )
+    cpds = {cpd.variable: cpd for cpd in getattr(model, "cpds", ())}
+    for name, cpd in cpds.items():
+        if not isinstance(cpd, TabularCPD):
+            raise TypeError(
+                f"{name!r} has a {type(cpd).__name__}, but only a TabularCPD can be converted. "
+                "Write that variable as a Node."
+            )
+    return cpds
+
+
+def _check_parents(cpd: Any, parents: list[Any]) -> None:
+    if set(cpd.variables[1:]) != set(parents):
+        raise ValueError(
+            f"The CPD of {cpd.variable!r} is given {cpd.variables[1:]}, but its parents in the "
+            f"graph are {parents}. Change the edges or the evidence."
+        )
+
+
+def _aligned_table(cpd: Any, states: dict[Any, list[Any]]) -> np.ndarray:
+    table = np.moveaxis(np.asarray(cpd.values, dtype=float), 0, -1)
+    for axis, parent in enumerate(cpd.variables[1:]):
+        listed = {state: i for i, state in enumerate(cpd.state_names[parent])}
+        if listed.keys() != set(states[parent]):
+            raise ValueError(
+                f"The CPD of {cpd.variable!r} gives {parent!r} the states {abridged(list(listed))}, "
+                f"but elsewhere it has {abridged(states[parent])}. Pass the same state_names to both."
+            )
+        table = table.take([listed[state] for state in states[parent]], axis=axis)
+    return table
+
+
+def _plain(state: Any) -> Any:
+    """Keep a string, number or boolean; turn anything else, such as an interval, into text."""
+    return state if isinstance(state, State | np.number | np.bool_) else str(state)
