@@ -1,8 +1,12 @@
 """What is known: variables, their parents and the knowledge about each table."""
 
 from skbk._network.constraint import Constraint, Never
+from skbk._network.entries import Entries
 from skbk._network.function import Function
+from skbk._network.gaussian import Gaussian
 from skbk._network.knowledge import Factor, Knowledge, Prior
+from skbk._network.logistic import Logistic
+from skbk._network.monotone import Monotone
 from skbk._network.network import Network
 from skbk._network.node import Node
 from skbk._network.noisy import NoisyMAX, NoisyOR
@@ -12,10 +16,14 @@ from skbk._network.variables import Bins, Family, State, Variable
 __all__ = [
     "Bins",
     "Constraint",
+    "Entries",
     "Factor",
     "Family",
     "Function",
+    "Gaussian",
     "Knowledge",
+    "Logistic",
+    "Monotone",
     "Network",
     "Never",
     "Node",

@@ -145,6 +145,22 @@ class Knowledge(Content):
             return self
         return other if other.forget() == self else None
 
+    def sample(
+        self, family: Family, codes: np.ndarray, values: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw the variable once for each row: a state's position, or a continuous value.
+
+        `codes` has a column of state positions for each discrete parent, and `values` a column
+        for each continuous one.
+        """
+        if self.per_row:
+            logs = self.log_density(self.start(family), family, values)
+            return _draw(np.exp(logs[np.arange(len(codes)), *codes.T]), len(codes), rng)
+        drawn: dict[str | int, np.ndarray] = dict(zip((v.name for v in family.parents), codes.T))
+        for (scope, _), table in zip(self.factors(family), self.given_tables(family)):
+            drawn[scope[-1]] = _draw(table[*(drawn[name] for name in scope[:-1])], len(codes), rng)
+        return drawn[family.name]
+
     def _check_fits(self, family: Family, *conditions: bool) -> None:
         """Refuse bound knowledge whose arrays do not have the shapes that `family` needs."""
         if not all(conditions):
@@ -161,6 +177,11 @@ class Knowledge(Content):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'...' if self.given else ''})"
+
+
+def _draw(rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    sums = np.cumsum(rows, axis=-1)
+    return np.sum(sums <= rng.random((n_rows, 1)) * sums[..., -1:], axis=-1)
 
 
 def _brief(value: Any) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from skbk._network.constraint import Constraint
 from skbk._network.content import Content
+from skbk._network.gaussian import Gaussian
 from skbk._network.node import Node
 from skbk._network.table import Table
 from skbk._network.ties import join_ties, share_knowledge
@@ -252,7 +253,8 @@ def _family(node: Node, nodes: dict[str, Node]) -> Family:
 def _bind(node: Node, nodes: dict[str, Node]) -> Node:
     """Validate and tabulate a node's knowledge, once for each family that it finds itself in."""
     members = [node, *(nodes[name] for name in node.parents)]
-    if any(m.states is None for m in members) and node.knowledge == Table() and not node.fixed:
+    undeclared = any(member.states is None for member in members)
+    if undeclared and node.knowledge in (Table(), Gaussian()) and not node.fixed:
         return node
     family = _family(node, nodes)
     if vars(node).get("_family") == family:

@@ -5,6 +5,7 @@ from typing import Any
 
 from skbk._network.content import Content
 from skbk._network.function import Function
+from skbk._network.gaussian import Gaussian
 from skbk._network.knowledge import Knowledge
 from skbk._network.table import Table
 from skbk._network.variables import Bins, State, Variable, abridged, check_states, repeated
@@ -25,7 +26,8 @@ class Node(Content):
     knowledge : Knowledge, array-like, dict or callable, default=None
         A kind of knowledge, such as `Table`, `Function` or `NoisyOR`. Probabilities stand for
         ``Table(probabilities)`` and a callable for ``Function(callable)``. If None, nothing is
-        known. Values are a prior unless they are fixed.
+        known, except that a continuous variable is `Gaussian`. Values are a prior unless they
+        are fixed.
     fixed : bool, default=False
         Whether training must leave the values as they are.
 
@@ -58,7 +60,7 @@ class Node(Content):
         self.bins = states if isinstance(states, Bins) else None
         self.states = _read_states(name, states)
         self.parents = _read_parents(name, parents)
-        self.knowledge = _read_knowledge(name, knowledge)
+        self.knowledge = _read_knowledge(name, knowledge, self.continuous)
         self.fixed = bool(fixed)
 
     @property
@@ -100,7 +102,9 @@ def _read_parents(name: str, parents: Any) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
-def _read_knowledge(name: str, knowledge: Any) -> Knowledge:
+def _read_knowledge(name: str, knowledge: Any, continuous: bool) -> Knowledge:
+    if knowledge is None and continuous:
+        return Gaussian()
     if isinstance(knowledge, type):
         raise TypeError(f"The knowledge of {name!r} is a class. Write {knowledge.__name__}().")
     if isinstance(knowledge, Knowledge):

@@ -110,12 +110,17 @@ def read_table(values: Any, family: Family) -> np.ndarray:
     """Validate probabilities in any form that `Table` takes, and normalise their rows."""
     if isinstance(values, Mapping):
         values = _rows_from_dict(values, family)
-    table = _shaped(values, family, float)
+    table = shaped(values, family, float, family.shape)
     if (bad := np.argwhere(~(table >= 0))).size:
         raise ValueError(
             f"There is {table[tuple(bad[0])]} in {family.describe_row(bad[0])}. "
             "Probabilities must be numbers between 0 and 1."
         )
+    return frozen(normalised(table, family))
+
+
+def normalised(table: np.ndarray, family: Family) -> np.ndarray:
+    """Make each row that has no NaN sum to 1, if it misses by no more than rounding."""
     sums = table.sum(axis=-1, keepdims=True)
     if (bad := np.argwhere(np.abs(sums - 1) > ROUNDING)).size:
         raise ValueError(
@@ -123,16 +128,14 @@ def read_table(values: Any, family: Family) -> np.ndarray:
             f"{sums[tuple(bad[0])]:.6g}, not 1. Each row lists {list(family.child.states)}."
         )
     # Rows that are already normalised keep their bits, however often they are read.
-    return frozen(table / np.where(np.abs(sums - 1) > 1e-14, sums, 1.0))
+    return table / np.where(np.abs(sums - 1) > 1e-14, sums, 1.0)
 
 
-def _shaped(values: Any, family: Family, dtype: type) -> np.ndarray:
-    shape = family.shape
-    rows = (math.prod(shape[:-1]), shape[-1])
-    advice = (
-        f"It needs the shape {shape}, for {[v.name for v in family.discrete]}, "
-        f"or {rows[0]} rows of {rows[1]}."
-    )
+def shaped(values: Any, family: Family, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    """Read an array of `shape`, or one in which all axes but the last are run together."""
+    rows = (math.prod(shape[:-1]), math.prod(shape[-1:]))
+    axes = [v.name for v in family.discrete[: len(shape)]]
+    advice = f"It needs the shape {shape}, for {axes}, or {rows[0]} rows of {rows[1]}."
     try:
         table: np.ndarray = np.asarray(values, dtype=dtype)
     except (TypeError, ValueError) as error:
@@ -144,15 +147,20 @@ def _shaped(values: Any, family: Family, dtype: type) -> np.ndarray:
     return table.reshape(shape)
 
 
-def row_index(key: Any, family: Family) -> tuple[int, ...]:
-    """Locate the row that a parent state, or a tuple of them, names."""
+def row_index(key: Any, family: Family, wildcards: bool = False) -> tuple[Any, ...]:
+    """Locate the row that a parent state, or a tuple of them, names; or all that ``...`` does."""
+    if wildcards and key is ...:
+        return (slice(None),) * len(family.parents)
     states = key if isinstance(key, tuple) else (key,)
     if len(states) != len(family.parents):
         raise ValueError(
             f"The table of {family.name!r} has a row for {key!r}, but a row needs one state for "
             f"each of {[v.name for v in family.parents]}."
         )
-    return tuple(v.position(state) for v, state in zip(family.parents, states))
+    return tuple(
+        slice(None) if wildcards and state is ... else v.position(state)
+        for v, state in zip(family.parents, states)
+    )
 
 
 def _rows_from_dict(rows: Mapping[Any, Any], family: Family) -> list[Any]:
@@ -181,7 +189,7 @@ def _read_support(possible: Any, family: Family) -> np.ndarray:
         answers = call_on_states(possible, (family.child, *family.parents), family.name)
         by_state = np.array(answers, dtype=bool).reshape(family.shape[-1], *family.shape[:-1])
         possible = np.moveaxis(by_state, 0, -1)
-    support = _shaped(possible, family, bool)
+    support = shaped(possible, family, bool, family.shape)
     if (bad := np.argwhere(~support.any(axis=-1, keepdims=True))).size:
         raise ValueError(f"No state is possible in {family.describe_row(bad[0])}. Allow one.")
     return frozen(support, bool)

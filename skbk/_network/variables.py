@@ -170,16 +170,21 @@ class Family(NamedTuple):
         given = ", ".join(f"{v.name}={v.states[i]!r}" for v, i in zip(parents, index))
         return f"the row of {self.name!r} for {given}" if given else f"the row of {self.name!r}"
 
+    def describe_entry(self, index: Iterable[Any]) -> str:
+        """Name the table entry at `index` in an error message."""
+        *given, own = (f"{v.name}={v.states[i]!r}" for v, i in zip(self.discrete, index))
+        return f"P({own} | {', '.join(given)})" if given else f"P({own})"
+
     def by_parent(self, items: Any, what: str) -> list[Any]:
         """List one item for each parent, from a list or a dict by name; None where unstated."""
         names = [v.name for v in self.parents]
         if items is None:
             return [None] * len(names)
         if hasattr(items, "keys"):
-            for name in items.keys() - names:
+            if strangers := sorted(set(items.keys()) - set(names), key=str):
                 raise ValueError(
-                    f"The {what} of {self.name!r} name {name!r}, which is not one of its parents. "
-                    f"{closest(name, names)}"
+                    f"The {what} of {self.name!r} name {strangers[0]!r}, which is not one of its "
+                    f"parents. {closest(strangers[0], names)}"
                 )
             return [items.get(name) for name in names]
         if isinstance(items, str) or not isinstance(items, Iterable):
@@ -191,18 +196,32 @@ class Family(NamedTuple):
             )
         return items
 
+    @property
+    def directions(self) -> np.ndarray:
+        """The direction of each parent, and then of the variable."""
+        return np.array([v.direction for v in (*self.parents, self.child)])
+
     def signs(self, increasing: Iterable[str], decreasing: Iterable[str]) -> np.ndarray:
-        """Give each parent 1, -1 or 0: how later states of it move the child to later states."""
-        for name in set(increasing) & set(decreasing):
+        """Give each parent 1 if the variable increases with it, -1 if it decreases, or else 0."""
+        if both := sorted(set(increasing) & set(decreasing)):
             raise ValueError(
-                f"{self.name!r} is said both to increase and to decrease with {name!r}. "
+                f"{self.name!r} is said both to increase and to decrease with {both}. "
                 "Keep one of the two."
             )
-        stated = self.by_parent(
-            dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1), "signs"
-        )
-        signs = [(sign or 0) * v.direction for sign, v in zip(stated, self.parents)]
-        return np.array(signs, dtype=int) * self.child.direction
+        stated = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
+        return np.array([sign or 0 for sign in self.by_parent(stated, "signs")], dtype=int)
+
+    def check_varies(self) -> None:
+        """Refuse a variable that is continuous or has one state."""
+        if len(self.child.states) < 2:
+            raise ValueError(
+                f"What is stated about {self.name!r} needs two or more states. Declare them, or "
+                "use Bins(...)."
+            )
+
+    def check_size(self, advice: str, limit: int = MAX_TABLE_SIZE) -> None:
+        """Refuse a family whose discrete members have too many combinations of states."""
+        check_size(self.name, self.discrete, advice, limit)
 
     def check_discrete(self) -> None:
         """Refuse a family that has a continuous member."""
@@ -213,11 +232,10 @@ class Family(NamedTuple):
                 "and Gaussian() for a continuous leaf."
             )
 
-    def check_tabular(self, limit: int = MAX_TABLE_SIZE) -> None:
+    def check_tabular(self) -> None:
         """Refuse a family for which a full table cannot be written down."""
         self.check_discrete()
-        advice = "Add intermediate variables; NoisyOR() and NoisyMAX() need no full table."
-        check_size(self.name, self.discrete, advice, limit)
+        self.check_size("Add intermediate variables; NoisyOR() and NoisyMAX() need no full table.")
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
