@@ -30,7 +30,7 @@ MOMENTS_RATE = 0.1
 class SmallCNNClassifier(NeuralClassifier):
     """A small convolutional network for images, fast on one CPU core.
 
-    Each stage is a "same" convolution, a ReLU, batch normalisation, 2x2 max pooling that rounds
+    Each stage is a "same" convolution, batch normalisation, a ReLU, 2x2 max pooling that rounds
     up, and dropout. One fully connected layer and a softmax follow. The defaults are those of [1]_.
 
     `X` has the shape (n_samples, height, width), (n_samples, height, width, channels), or one
@@ -58,7 +58,7 @@ class SmallCNNClassifier(NeuralClassifier):
         The most epochs.
     validation_fraction : float, "auto" or None, default="auto"
         The share of each class that is held out to stop training and to choose the best epoch.
-        "auto" is 0.2, or none below 200 images. With none, the training loss stops training.
+        "auto" is 0.2, or none below 500 images. With none, the training loss stops training.
     n_iter_no_change : int or "auto", default="auto"
         Stop after this many epochs without a gain of `tol`. "auto" waits for about 2,000 steps,
         and for 30 to 100 epochs.
@@ -105,7 +105,7 @@ class SmallCNNClassifier(NeuralClassifier):
     True
     """
 
-    _min_rows_to_validate = 200
+    _min_rows_to_validate = 500
     _patience = 2000, 30, 100
 
     def __init__(

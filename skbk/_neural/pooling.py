@@ -1,9 +1,7 @@
-"""All that follows a convolution, fused: bias, ReLU, batch normalisation, max pooling, dropout.
+"""All that follows a convolution, fused: bias, batch normalisation, ReLU, max pooling, dropout.
 
 Only the pooled maps are written. The steps before them are cheaper to redo than to read back.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -39,41 +37,38 @@ def normalise_and_pool(
         draws, n_dropped = noise((*shape, LANES), rng), int(dropout * NOISE_LEVELS)
         _measure(maps, weights, moments)
     boost = NOISE_LEVELS / (NOISE_LEVELS - n_dropped)
-    mean, precision = moments[MEAN].copy(), (moments[VARIANCE] + VARIANCE_FLOOR) ** -0.5
+    mean, precision = moments[MEAN] - weights[BIAS], (moments[VARIANCE] + VARIANCE_FLOOR) ** -0.5
     pooled, winners = empty_maps(*shape), empty_maps(*shape)
     _pool(maps, weights, mean, precision, draws, n_dropped, boost, pooled, winners)
 
     def backward(gradient: np.ndarray, to_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
+        # The batch's mean cancels the bias, whose gradient therefore stays zero.
         sums = np.zeros((*weights.shape, LANES), np.float32)
         of_maps = empty_maps(n_blocks, height, width, n_channels)
-        _unpool(maps, weights, mean, precision, winners, boost, gradient, of_maps, sums)
-        _unnormalise(maps, weights, mean, precision, sums.sum(axis=2), of_maps, sums)
-        return sums.sum(axis=2), of_maps
+        _unpool(maps, mean, precision, winners, boost, gradient, of_maps, sums)
+        of_weights = sums.sum(axis=2)
+        _unnormalise(maps, weights, mean, precision, of_weights, of_maps)
+        return of_weights, of_maps
 
     return pooled, backward
 
 
 @kernel
-def _relu(value: Any) -> Any:
-    return if_above(value, 0, value, 0)
-
-
-@kernel
 def _measure(maps: np.ndarray, weights: np.ndarray, moments: np.ndarray) -> None:
-    """Find each channel's mean and variance after the ReLU."""
+    """Find each channel's mean and variance."""
     n_blocks, height, width, n_channels, _ = maps.shape
     count = maps.size // n_channels
     for c in range(n_channels):
         # Measuring from a typical value keeps the variance from cancelling in float32.
-        origin = max(maps[0, height // 2, width // 2, c, 0] + weights[BIAS, c], np.float32(0))
+        origin = maps[0, height // 2, width // 2, c, 0]
         first = second = splat(0)
         for block, y, x in np.ndindex(n_blocks, height, width):
-            offset = _relu(load(maps, (block, y, x, c)) + weights[BIAS, c]) - origin
+            offset = load(maps, (block, y, x, c)) - origin
             first += offset
             second += offset * offset
         excess = total(first) / count
-        moments[MEAN, c] = origin + excess
-        moments[VARIANCE, c] = max(total(second) / count - excess * excess, 0.0)
+        moments[MEAN, c] = origin + excess + weights[BIAS, c]
+        moments[VARIANCE, c] = abs(total(second) / count - excess * excess)
 
 
 @kernel
@@ -88,28 +83,28 @@ def _pool(
     pooled: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    """Fill `pooled`, and `winners` with the first best corner of each window, or -1 if dropped."""
+    """Fill `pooled`, and `winners` with each window's first best corner, or -1 if it gives 0."""
     height, width = maps.shape[1], maps.shape[2]
     for block, y, x in np.ndindex(pooled.shape[0], pooled.shape[1], pooled.shape[2]):
         for c in range(pooled.shape[3]):
             scale = weights[GAIN, c] * precision[c]
-            best, winner = splat(-np.inf), splat(0)
+            # Starting from 0 is the ReLU.
+            best, winner = splat(0), splat(-1)
             for corner in range(4):
                 # Past the edge a window sees its last pixel again, which cannot win twice.
                 i, j = min(2 * y + corner // 2, height - 1), min(2 * x + corner % 2, width - 1)
-                value = (_relu(load(maps, (block, i, j, c)) + weights[BIAS, c]) - mean[c]) * scale
+                value = (load(maps, (block, i, j, c)) - mean[c]) * scale + weights[SHIFT, c]
                 winner = if_above(value, best, corner, winner)
                 best = if_above(value, best, value, best)
             at = block, y, x, c
             draw = load(draws, at)
-            store(pooled, at, if_above(n_dropped, draw, 0, (best + weights[SHIFT, c]) * boost))
+            store(pooled, at, if_above(n_dropped, draw, 0, best * boost))
             store(winners, at, if_above(n_dropped, draw, -1, winner))
 
 
 @kernel
 def _unpool(
     maps: np.ndarray,
-    weights: np.ndarray,
     mean: np.ndarray,
     precision: np.ndarray,
     winners: np.ndarray,
@@ -125,7 +120,7 @@ def _unpool(
             at, window = (block, y, x, c), (block, y // 2, x // 2, c)
             miss = load(winners, window) - corner
             share = if_above(miss * miss, 0, 0, load(gradient, window) * boost)
-            normal = (_relu(load(maps, at) + weights[BIAS, c]) - mean[c]) * precision[c]
+            normal = (load(maps, at) - mean[c]) * precision[c]
             store(out, at, share)
             store(sums, (GAIN, c), load(sums, (GAIN, c)) + share * normal)
             store(sums, (SHIFT, c), load(sums, (SHIFT, c)) + share)
@@ -139,18 +134,14 @@ def _unnormalise(
     precision: np.ndarray,
     of_weights: np.ndarray,
     gradient: np.ndarray,
-    sums: np.ndarray,
 ) -> None:
-    """Carry `gradient`, in place, back to `maps`, and add that of the bias to `sums`."""
+    """Carry `gradient`, in place, back through the normalisation."""
     share = np.float32(maps.shape[3] / maps.size)
     for block, y, x in np.ndindex(maps.shape[0], maps.shape[1], maps.shape[2]):
         for c in range(maps.shape[3]):
             at = block, y, x, c
-            value = load(maps, at) + weights[BIAS, c]
-            normal = (value - mean[c]) * precision[c]
+            normal = (load(maps, at) - mean[c]) * precision[c]
             # Every pixel also moves the batch's variance and mean (Ioffe and Szegedy, 2015).
             by_moments = (normal * of_weights[GAIN, c] + of_weights[SHIFT, c]) * share
-            slope = (load(gradient, at) - by_moments) * (weights[GAIN, c] * precision[c])
-            slope = if_above(value, 0, slope, 0)
-            store(gradient, at, slope)
-            store(sums, (BIAS, c), load(sums, (BIAS, c)) + slope)
+            scale = weights[GAIN, c] * precision[c]
+            store(gradient, at, (load(gradient, at) - by_moments) * scale)
