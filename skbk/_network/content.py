@@ -37,7 +37,7 @@ class Content:
     """
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dict__:
+        if name in self.__dict__ or isinstance(getattr(type(self), name, None), property):
             raise AttributeError(f"A {type(self).__name__} cannot be changed; build a new one.")
         self.__dict__[name] = value
 

@@ -78,7 +78,9 @@ class Knowledge(Content):
     def bind(self, family: Family) -> Self:
         """Check the knowledge against its family and return it as plain data."""
         family.check_tabular()
-        return self
+        weights = None if self.weights is None else frozen(self.weights)
+        self._check_fits(family, weights is None or weights.shape == (self.n_weights(family),))
+        return self.replace(weights=weights)
 
     def possible(self, family: Family) -> np.ndarray:
         """Mark the entries of `table` that may be above zero."""
@@ -139,8 +141,11 @@ class Knowledge(Content):
         """Return what is left when the numbers are unknown."""
         return self.replace(weights=None)
 
-    def merge(self, other: "Knowledge") -> "Knowledge | None":
-        """Combine with the different knowledge of a tied variable, or return None."""
+    def merge(self, other: "Knowledge", share: float = 0.5) -> "Knowledge | None":
+        """Combine with the different knowledge of a tied variable, or return None.
+
+        `share` is the weight of the other's values, if they are averaged.
+        """
         if self.forget() == other:
             return self
         return other if other.forget() == self else None

@@ -16,10 +16,11 @@ import numpy as np
 from autograd.tracer import getval
 from scipy.linalg import block_diag
 
+from skbk._network.coefficients import read_moments, read_values
 from skbk._network.content import frozen
 from skbk._network.gaussian import moments
 from skbk._network.knowledge import TINY, Knowledge, Prior
-from skbk._network.variables import Family, Variable, as_names
+from skbk._network.variables import Family, as_names
 
 MAX_COEFFICIENTS = 4096
 MAX_LOGISTIC_SIZE = 2**20
@@ -28,7 +29,7 @@ MAX_PER_ROW_SIZE = 2**12
 
 # The prior without given values, for standardised coefficients.
 _SPREAD = 1.0
-_SIGNED_MODE = 0.5
+_SIGNED_MODE = 0.4
 _INTERCEPT_SPREAD = 3.0
 #: What one pseudo-row tells about a standardised coefficient: p (1 - p) at even odds.
 _INFORMATION = 0.25
@@ -113,7 +114,7 @@ class Logistic(Knowledge):
         self.ordinal = bool(ordinal)
 
     def bind(self, family: Family) -> Self:
-        sizes = np.array([len(v.states) for v in (*family.parents, family.child)])
+        sizes = np.array(family.sizes)
         _check_family(family, sizes)
         if self.stated is None:
             self._check_fits(family, np.array_equal(self.sizes, sizes))
@@ -123,12 +124,12 @@ class Logistic(Knowledge):
         ordinal = bool(self.ordinal or signs.any() or sizes[-1] == 2)
         return self.replace(
             stated=None,
-            values=_read_values(self.stated, family, signs, ordinal),
+            values=read_values(self.stated, family, signs, ordinal),
             sizes=sizes,
             directions=family.directions,
             signs=signs,
             ordinal=ordinal,
-            moments=_read_moments(self.stated["moments"], family),
+            moments=read_moments(self.stated["moments"], family),
             per_row=not sizes.all(),
         )
 
@@ -336,72 +337,3 @@ def _check_family(family: Family, sizes: np.ndarray) -> None:
             f"The Logistic of {family.name!r} would have {count:,} coefficients; the limit is "
             f"{MAX_COEFFICIENTS:,}. Give it fewer parents or states."
         )
-
-
-def _numbers(stated: Any, shapes: list[tuple[int, ...]], what: str) -> np.ndarray:
-    """Read finite numbers in one of `shapes`."""
-    try:
-        numbers = np.array(stated, dtype=float)
-        if numbers.shape in shapes and np.isfinite(numbers).all():
-            return numbers
-    except (TypeError, ValueError):
-        pass
-    forms = " or ".join(f"numbers of shape {shape}" if shape else "a number" for shape in shapes)
-    raise ValueError(f"{what} must be {forms}, all finite; got {stated!r}.")
-
-
-def _read_values(
-    stated: dict[str, Any], family: Family, signs: np.ndarray, ordinal: bool
-) -> np.ndarray:
-    n_states = len(family.child.states)
-    intercept = np.full((n_states - 1, 1) if ordinal else (1, n_states), np.nan)
-    if stated["intercept"] is not None:
-        shapes: list[tuple[int, ...]] = [(), (1,)] if n_states == 2 else [(intercept.size,)]
-        numbers = _numbers(stated["intercept"], shapes, f"The intercept of {family.name!r}")
-        intercept = numbers.reshape(intercept.shape)
-    if (np.diff(intercept, axis=0) >= 0).any():
-        raise ValueError(
-            f"The intercepts of {family.name!r} are the log-odds of exceeding each state, so they "
-            f"must fall; got {stated['intercept']}."
-        )
-    blocks = []
-    coefficients = family.by_parent(stated["coefficients"], "coefficients")
-    for parent, given, sign in zip(family.parents, coefficients, signs):
-        what = f"The coefficient of {parent.name!r} in {family.name!r}"
-        block = _read_effects(given, parent, () if ordinal else (n_states,), what)
-        rising = block[:: parent.direction]
-        if (sign * (np.diff(rising, axis=0) if parent.states else block) < 0).any():
-            raise ValueError(
-                f"{what} is {given}, against the claim that {family.name!r} "
-                f"{'increases' if sign > 0 else 'decreases'} with it. Change one of the two."
-            )
-        if parent.states and given is not None:
-            block, intercept = block - rising[0], intercept + rising[0]
-        blocks.append(block)
-    return np.concatenate([intercept, *blocks])
-
-
-def _read_effects(stated: Any, parent: Variable, one: tuple[int, ...], what: str) -> np.ndarray:
-    """Read a row for each state of `parent`, or one if it is continuous; `one` is a row's shape."""
-    size = max(len(parent.states), 1)
-    if stated is None:
-        return np.full((size, *(one or (1,))), np.nan)
-    if isinstance(stated, Mapping):
-        by_position = {parent.position(state): row for state, row in stated.items()}
-        stated = [by_position.get(i, np.zeros(one)) for i in range(size)]
-    numbers = _numbers(stated, [one, (size, *one)] if parent.states else [one], what)
-    if parent.states and numbers.shape == one:
-        numbers = np.multiply.outer(np.arange(size)[:: parent.direction], numbers)
-    return numbers.reshape(size, -1)
-
-
-def _read_moments(stated: Any, family: Family) -> np.ndarray:
-    inputs = Family(family.child, tuple(v for v in family.parents if v.continuous))
-    found = np.full((len(inputs.parents), 2), np.nan)
-    for i, pair in enumerate(inputs.by_parent(stated, "moments")):
-        if pair is not None:
-            what = f"The (mean, sd) of {inputs.parents[i].name!r} in {family.name!r}"
-            found[i] = _numbers(pair, [(2,)], what)
-            if found[i, 1] <= 0:
-                raise ValueError(f"{what} needs an sd above zero; got {pair}.")
-    return found

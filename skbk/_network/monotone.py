@@ -31,9 +31,10 @@ _MAX_LOGIT = 30.0
 
 # The prior without a given table, in logits.
 _TREND = 1.0  # the expected change from one end of a signed parent to the other
-_LEVEL = 2.0  # the spread of the overall level
+_LEVEL = 1.5  # the spread of the overall level
 _DECAY = 0.3  # the factor by which each parent that takes part in an effect shrinks its spread
 _NOISE = 0.3  # the spread of a row's own departure
+_TAILS = 4.0  # the tails are a Student's t's, so that plenty of data can overrule all this
 
 
 class Monotone(Entries):
@@ -220,9 +221,6 @@ class Monotone(Entries):
             return [f"signs={self.signs.tolist()}", *super()._summary()]
         named = zip(("increasing", "decreasing"), self.named)
         return [*(f"{word}={list(names)}" for word, names in named if names), *super()._summary()]
-
-
-_TAILS = 2.0
 
 
 def _logits(sums: np.ndarray) -> np.ndarray:

@@ -8,13 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from skbk._network.consistency import find_contradiction
 from skbk._network.constraint import Constraint
 from skbk._network.content import Content
 from skbk._network.gaussian import Gaussian
+from skbk._network.knowledge import Factor
 from skbk._network.node import Node
 from skbk._network.table import Table
 from skbk._network.ties import join_ties, share_knowledge
-from skbk._network.variables import Family, as_names, closest, repeated
+from skbk._network.variables import Family, abridged, as_names, closest, repeated
 
 
 class Network(Content):
@@ -64,6 +66,8 @@ class Network(Content):
             bound.update(zip(group, shared))
         self.nodes = tuple(bound.values())
         self.constraints = tuple(_bind_constraint(c, by_name) for c in constraints)
+        if self.constraints:
+            self._check_constraints()
 
     @classmethod
     def from_edges(cls, edges: Any) -> "Network":
@@ -138,7 +142,11 @@ class Network(Content):
 
     def with_nodes(self, *nodes: Node) -> "Network":
         """Add nodes, in place of any that have the same names."""
-        return self._rebuilt(nodes=(self._by_name | _index(nodes, empty=True)).values())
+        new = _index(nodes, empty=True)
+        for name, node in new.items():
+            if name in self and node.variable.reorders(self[name].variable):
+                self._check_nothing_rests_on(name, new)
+        return self._rebuilt(nodes=(self._by_name | new).values())
 
     @cached_property
     def _by_name(self) -> dict[str, Node]:
@@ -197,6 +205,35 @@ class Network(Content):
         chosen.update(*(group for group in self.ties if not chosen.isdisjoint(group)))
         return [node for node in self.nodes if node.name in chosen]
 
+    def _check_nothing_rests_on(self, name: str, replaced: dict[str, Node]) -> None:
+        """Refuse to reorder states by whose positions other tables and constraints are stored."""
+        children = (n for n in self.nodes if name in n.parents and n.name not in replaced)
+        users = [n.name for n in children if n.knowledge != Table()]
+        users += [c.name for c in self.constraints if name in c.variables]
+        if users:
+            raise ValueError(
+                f"The states of {name!r} are in a new order, but what is stated in {users} follows "
+                f"the old one. Keep {abridged(self[name].variable.states)}, or state those anew."
+            )
+
+    def _check_constraints(self) -> None:
+        sources = find_contradiction(self.constraints, self.order, self._supports)
+        sides = [repr(constraint.name) for constraint in self.constraints if constraint in sources]
+        if tables := [name for name in self.names if name in sources]:
+            sides.append(f"the zeros or functions of {abridged(tables)}")
+        if sides:
+            raise ValueError(
+                f"No case is possible under {' together with '.join(sides)}. Drop or change one "
+                "of these."
+            )
+
+    def _supports(self, name: str) -> list[Factor]:
+        """Give a variable's factors, unless its states are open or it depends on the row."""
+        node = self[name]
+        if node.knowledge.per_row or _undeclared(node, self._by_name):
+            return []
+        return node.knowledge.factors(self.family(name))
+
     def _rebuilt(self, **changes: Any) -> "Network":
         return Network(**(self.__getstate__() | changes))
 
@@ -240,21 +277,22 @@ def _sort(nodes: dict[str, Node]) -> tuple[str, ...]:
         raise ValueError(f"The network has the cycle {cycle}. Remove one of its edges.") from None
 
 
+def _undeclared(node: Node, nodes: dict[str, Node]) -> list[str]:
+    return [name for name in (node.name, *node.parents) if nodes[name].states is None]
+
+
 def _family(node: Node, nodes: dict[str, Node]) -> Family:
-    members = [node, *(nodes[name] for name in node.parents)]
-    if undeclared := [member.name for member in members if member.states is None]:
+    if undeclared := _undeclared(node, nodes):
         raise ValueError(
             f"What is stated about {node.name!r} needs the states of {undeclared}. "
             "Declare them, as a list, Bins(...) or float."
         )
-    return Family(node.variable, tuple(member.variable for member in members[1:]))
+    return Family(node.variable, tuple(nodes[name].variable for name in node.parents))
 
 
 def _bind(node: Node, nodes: dict[str, Node]) -> Node:
     """Validate and tabulate a node's knowledge, once for each family that it finds itself in."""
-    members = [node, *(nodes[name] for name in node.parents)]
-    undeclared = any(member.states is None for member in members)
-    if undeclared and node.knowledge in (Table(), Gaussian()) and not node.fixed:
+    if _undeclared(node, nodes) and node.knowledge in (Table(), Gaussian()) and not node.fixed:
         return node
     family = _family(node, nodes)
     if vars(node).get("_family") == family:

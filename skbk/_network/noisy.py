@@ -308,18 +308,17 @@ def _expand(chain: list[Any], family: Family) -> Any:
 
 def _read_absent(stated: Any, family: Family) -> list[int]:
     """Find the absent state of each parent, and then of the effect."""
-    members = (*family.parents, family.child)
     if isinstance(stated, Mapping):
         causes = {name: state for name, state in stated.items() if name != family.name}
         states = [*family.by_parent(causes, "absent states"), stated.get(family.name)]
     else:
-        states = [stated if stated in v.states else None for v in members]
+        states = [stated if stated in v.states else None for v in family.members]
         if stated is not None and all(state is None for state in states):
             raise ValueError(
                 f"absent={stated!r} is a state of neither {family.name!r} nor its parents. "
                 "Give one of their states, or a dict of states by name."
             )
-    absent = [_absent(v) if s is None else v.position(s) for v, s in zip(members, states)]
+    absent = [_absent(v) if s is None else v.position(s) for v, s in zip(family.members, states)]
     if absent[-1] not in (0, family.shape[-1] - 1):
         raise ValueError(
             f"The states of {family.name!r} must rise from the absent one, "

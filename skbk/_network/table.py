@@ -89,7 +89,7 @@ class Table(Knowledge):
     def forget(self) -> Knowledge:
         return self.replace(values=None, support=None)
 
-    def merge(self, other: Knowledge) -> Knowledge | None:
+    def merge(self, other: Knowledge, share: float = 0.5) -> Knowledge | None:
         """Average the given values and keep the zeros of both."""
         if self == Table():
             return other
@@ -102,7 +102,7 @@ class Table(Knowledge):
             return None
         if not given:
             return self.replace(support=support)
-        values = np.sum(given, axis=0) * support
+        values = ((1 - share) * given[0] + share * given[-1]) * support
         return self.replace(values=values / values.sum(axis=-1, keepdims=True), support=None)
 
 

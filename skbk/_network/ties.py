@@ -1,5 +1,6 @@
 """Groups of variables that share one table."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -28,12 +29,15 @@ def share_knowledge(nodes: Sequence[Node], families: Sequence[Family]) -> list[N
         _check_alike(families[0], family)
     first = next((node for node in nodes if node.fixed), nodes[0])
     shared, seen = first.knowledge, {first.knowledge, Table()}
+    copies = Counter(node.knowledge for node in nodes if node.knowledge.given)
+    n_given = copies[shared]
     for node, family in zip(nodes, families):
         if node.knowledge in seen:
             continue
         seen.add(node.knowledge)
+        n_given += copies[node.knowledge]
         if not first.fixed:
-            merged = shared.merge(node.knowledge)
+            merged = shared.merge(node.knowledge, copies[node.knowledge] / max(n_given, 1))
         else:
             merged = shared if _yields_to(node, first, family) else None
         if merged is None:
@@ -60,16 +64,13 @@ def _yields_to(node: Node, fixed: Node, family: Family) -> bool:
 
 
 def _check_alike(one: Family, other: Family) -> None:
-    pairs = list(zip((*one.parents, one.child), (*other.parents, other.child)))
-    if one.shape != other.shape or [len(a.states) for a, _ in pairs] != [
-        len(v.states) for v in (*other.parents, other.child)
-    ]:
+    if one.sizes != other.sizes:
         raise ValueError(
             f"{one.name!r} and {other.name!r} cannot be tied: their tables have the shapes "
-            f"{one.shape} and {other.shape}. They need parents and states of the same sizes."
+            f"{one.sizes} and {other.sizes}. They need parents and states of the same sizes."
         )
-    for a, b in pairs:
-        if a.states != b.states and set(a.states) == set(b.states):
+    for a, b in zip(one.members, other.members):
+        if a.reorders(b):
             raise ValueError(
                 f"{one.name!r} and {other.name!r} cannot be tied: {a.name!r} and {b.name!r} list "
                 "the same states in different orders. List them in one order."

@@ -129,6 +129,10 @@ class Variable(NamedTuple):
         ends_negative = last in NEGATIVE_WORDS and first not in NEGATIVE_WORDS
         return -1 if ends_negative or (first, last) in DESCENDING_ENDS else 1
 
+    def reorders(self, other: "Variable") -> bool:
+        """Say whether the two have the same states in different orders."""
+        return self.states != other.states and set(self.states) == set(other.states)
+
     def position(self, state: Any) -> int:
         """Find a state, or say that it is not one."""
         if state not in self.states:
@@ -152,9 +156,19 @@ class Family(NamedTuple):
         return self.child.name
 
     @property
+    def members(self) -> tuple[Variable, ...]:
+        """The parents, and then the variable."""
+        return (*self.parents, self.child)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The number of states of each member; 0 if it is continuous."""
+        return tuple(len(v.states) for v in self.members)
+
+    @property
     def discrete(self) -> tuple[Variable, ...]:
         """The variables that have an axis in the table."""
-        return tuple(v for v in (*self.parents, self.child) if v.states)
+        return tuple(v for v in self.members if v.states)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -199,7 +213,7 @@ class Family(NamedTuple):
     @property
     def directions(self) -> np.ndarray:
         """The direction of each parent, and then of the variable."""
-        return np.array([v.direction for v in (*self.parents, self.child)])
+        return np.array([v.direction for v in self.members])
 
     def signs(self, increasing: Iterable[str], decreasing: Iterable[str]) -> np.ndarray:
         """Give each parent 1 if the variable increases with it, -1 if it decreases, or else 0."""
@@ -225,7 +239,7 @@ class Family(NamedTuple):
 
     def check_discrete(self) -> None:
         """Refuse a family that has a continuous member."""
-        if continuous := [v.name for v in (*self.parents, self.child) if v.continuous]:
+        if continuous := [v.name for v in self.members if v.continuous]:
             raise ValueError(
                 f"{self.name!r} cannot have a table, because {continuous} is continuous. Give "
                 "that variable Bins(...), or use Logistic() for a child of a continuous variable "
