@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbk._estimators.base import atomic, check_number, check_option
@@ -195,7 +195,7 @@ class ShapeNoiseGenerator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return Amounts(**amounts)
 
     def _read(self, X: ArrayLike, reset: bool) -> np.ndarray:
-        images = check_array(X, allow_nd=True, estimator=self, input_name="X")
+        images = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=self)
         if images.ndim > 3 or images.size == 0:
             raise ValueError(
                 f"X has the shape {images.shape}. Pass images with one channel, as "
@@ -203,6 +203,7 @@ class ShapeNoiseGenerator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
             )
         flat = X if images.ndim == 2 else images.reshape(len(images), -1)
         validate_data(self, flat, reset=reset, skip_check_array=True)
+        assert_all_finite(images, input_name="X")
         return images
 
     def _noisy(self, images: np.ndarray) -> np.ndarray:

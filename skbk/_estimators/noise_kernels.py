@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbk._circuit.jit import kernel
+from skbk._jit import kernel
 
 FREE, INK, RESERVED = 0, 1, 2
 

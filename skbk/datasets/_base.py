@@ -50,7 +50,7 @@ def split(
 
 
 def read_inputs(X: Any, inputs: Sequence[str]) -> np.ndarray:
-    """Give the columns of a frame by name, or those of an array by position, as rows."""
+    """Give the columns of a frame by name, or those of an array by position, one in each row."""
     if hasattr(X, "columns"):
         if set(X.columns) != set(inputs):
             raise ValueError(f"X must have the columns {list(inputs)}; got {list(X.columns)}.")
