@@ -1,15 +1,45 @@
 """Supervised learning with background knowledge."""
 
-from skbk._network import Bins, Constraint, Function, Network, Never, Node, Table
+from skbk._estimators.ac import ACClassifier
+from skbk._estimators.cnn import SmallCNNClassifier
+from skbk._estimators.dbn import RelevanceDBNClassifier
+from skbk._estimators.noise import ShapeNoiseGenerator
+from skbk._network import (
+    Bins,
+    Constraint,
+    Entries,
+    Function,
+    Gaussian,
+    Knowledge,
+    Logistic,
+    Monotone,
+    Network,
+    Never,
+    Node,
+    NoisyMAX,
+    NoisyOR,
+    Table,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ACClassifier",
     "Bins",
     "Constraint",
+    "Entries",
     "Function",
+    "Gaussian",
+    "Knowledge",
+    "Logistic",
+    "Monotone",
     "Network",
     "Never",
     "Node",
+    "NoisyMAX",
+    "NoisyOR",
+    "RelevanceDBNClassifier",
+    "ShapeNoiseGenerator",
+    "SmallCNNClassifier",
     "Table",
 ]

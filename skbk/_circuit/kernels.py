@@ -1,0 +1,391 @@
+"""The interpreter: a tape of steps, run forwards and backwards on one block of rows at a time.
+
+`values` holds the block's registers and `static` those that all rows share; `d_values` and
+`d_static` hold their adjoints. On probabilities an adjoint is the objective's derivative. On
+logs it is the derivative with respect to the log, a *flow*, which is an expected count and so
+cannot overflow. The static steps run through this same code, as one lane of `values`.
+
+Per-row arrays are flat, with all rows of one column together: column c of block k is the slot
+``c * n_blocks + k``.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skbk._circuit.lanes import (
+    LINEAR,
+    LOG,
+    dgemm,
+    domain,
+    entry,
+    exp,
+    if_equal,
+    if_less,
+    load,
+    log,
+    maximizing,
+    plain,
+    splat,
+    store,
+    total,
+    width,
+)
+from skbk._compiler import Op
+from skbk._jit import kernel, subroutine
+
+#: What underflow can have lost is below 1e-290, so a result above this is exact.
+SAFE = 1e-250
+_LOG_TINY = -690.0
+
+Array = np.ndarray
+_SUM, _MAX, _DOT, _ADD, _MATMUL, _INDICATOR, _FEATURE, _GATHER, _INPUT, _EXP, _LOG, _IS_ZERO = map(
+    int, Op
+)
+
+
+@subroutine
+def _contract(lanes: Any, step: Any, index: Array, values: Array, static: Array) -> None:
+    out, shared, n_core, bounds, pairs = step.out, step.shared, step.n_core, step.bounds, step.pairs
+    zero = splat(lanes, 0.0 if domain(lanes) == LINEAR else -np.inf)
+    for outer in range(step.outer, step.outer + 2 * step.n_outer, 2):
+        a, b = step.a + entry(index, outer), step.b + entry(index, outer + 1)
+        at = pairs
+        for k in range(n_core):
+            result, end = zero, pairs + 2 * entry(index, bounds + k + 1)
+            while at < end:
+                x, j = load(lanes, values, a + entry(index, at)), b + entry(index, at + 1)
+                y = splat(lanes, static[np.uint64(j)]) if shared else load(lanes, values, j)
+                if domain(lanes) == LINEAR:
+                    result = result + x * y
+                else:
+                    term = x + y
+                    low, result = (
+                        if_less(term, result, term, result),
+                        if_less(term, result, result, term),
+                    )
+                    if domain(lanes) == LOG:
+                        result = result + log(splat(lanes, 1.0) + exp(low - result))
+                at += 2
+            store(values, out + k, result)
+        out += n_core
+
+
+@subroutine
+def _contract_back(
+    lanes: Any,
+    step: Any,
+    index: Array,
+    values: Array,
+    static: Array,
+    d_values: Array,
+    d_static: Array,
+) -> None:
+    k_out, shared, n_core, bounds, pairs = 0, step.shared, step.n_core, step.bounds, step.pairs
+    a, b, d_a, d_b, out, d_out = step.a, step.b, step.d_a, step.d_b, step.out, step.d_out
+    for outer in range(step.outer, step.outer + 2 * step.n_outer, 2):
+        first_i, first_j = entry(index, outer), entry(index, outer + 1)
+        at = pairs
+        for k in range(n_core):
+            end = pairs + 2 * entry(index, bounds + k + 1)
+            g, result = load(lanes, d_values, d_out + k_out), load(lanes, values, out + k_out)
+            while at < end:
+                i, j = first_i + entry(index, at), first_j + entry(index, at + 1)
+                x = load(lanes, values, a + i)
+                y = splat(lanes, static[np.uint64(b + j)]) if shared else load(lanes, values, b + j)
+                if domain(lanes) == LINEAR:
+                    to_a, to_b = g * y, g * x
+                elif domain(lanes) == LOG:
+                    to_a = to_b = g * exp(x + y - result)
+                else:
+                    # The first term that attains the maximum takes the whole flow.
+                    to_a = to_b = if_equal(x + y, result, g, splat(lanes, 0.0))
+                    g = g - to_a
+                if d_a >= 0:
+                    store(d_values, d_a + i, load(lanes, d_values, d_a + i) + to_a)
+                if d_b >= 0 and shared:
+                    d_static[np.uint64(d_b + j)] += total(to_b)
+                elif d_b >= 0:
+                    store(d_values, d_b + j, load(lanes, d_values, d_b + j) + to_b)
+                at += 2
+            k_out += 1
+
+
+@subroutine
+def _add(lanes: Any, step: Any, index: Array, values: Array) -> None:
+    out, n_core, bounds, pairs, carries = step.out, step.n_core, step.bounds, step.pairs, step.extra
+    result = zero = splat(lanes, 0.0)
+    for a in range(step.a, step.a + step.n_outer):
+        at = pairs
+        for k in range(n_core):
+            result = result if entry(index, carries + k) else zero
+            end = pairs + 2 * entry(index, bounds + k + 1)
+            while at < end:
+                x = load(lanes, values, a + entry(index, at))
+                result = result + x * splat(lanes, entry(index, at + 1))
+                at += 2
+            store(values, out + k, result)
+        out += n_core
+
+
+@subroutine
+def _add_back(lanes: Any, step: Any, index: Array, d_values: Array) -> None:
+    d_out, n_core, bounds, pairs, carries = (
+        step.d_out,
+        step.n_core,
+        step.bounds,
+        step.pairs,
+        step.extra,
+    )
+    zero = splat(lanes, 0.0)
+    for d_a in range(step.d_a, step.d_a + step.n_outer):
+        g, at = zero, pairs + 2 * entry(index, bounds + n_core)
+        for k in range(n_core - 1, -1, -1):
+            g, start = g + load(lanes, d_values, d_out + k), pairs + 2 * entry(index, bounds + k)
+            while at > start:
+                at -= 2
+                i = d_a + entry(index, at)
+                store(
+                    d_values, i, load(lanes, d_values, i) + g * splat(lanes, entry(index, at + 1))
+                )
+            g = g if entry(index, carries + k) else zero
+        d_out += n_core
+
+
+@subroutine
+def _exponentiate(lanes: Any, step: Any, values: Array, scale: Any) -> Any:
+    """Leave the log domain with the largest entry at 1, and return the row's new log-scale."""
+    out, n_core, zeros = step.out, step.n_core, step.b
+    peak = nothing = splat(lanes, -np.inf)
+    for k in range(n_core):
+        x = load(lanes, values, out + k)
+        if zeros >= 0:
+            x = if_less(load(lanes, values, zeros + k), splat(lanes, 0.5), x, nothing)
+            store(values, out + k, x)
+        peak = if_less(x, peak, peak, x)
+    peak = if_equal(peak, nothing, splat(lanes, 0.0), peak)
+    for k in range(out, out + n_core):
+        x = load(lanes, values, k) - peak
+        store(values, k, exp(x) if domain(lanes) == LINEAR else x)
+    return scale + peak
+
+
+@subroutine
+def _gather(
+    lanes: Any,
+    step: Any,
+    index: Array,
+    codes: Array,
+    block: int,
+    n_blocks: int,
+    rows: Array,
+    static: Array,
+    back: bool,
+) -> None:
+    """Look up each row's entries of a table, or with `back` add their adjoints to the table's."""
+    for lane in range(width(lanes)):
+        origin = step.d_b if back else step.b
+        for at in range(step.pairs, step.extra, 2):
+            row = (entry(index, at) * n_blocks + block) * width(lanes) + lane
+            origin += entry(codes, row) * entry(index, at + 1)
+        for k in range(step.n_core):
+            j = np.uint64(origin + entry(index, step.extra + k))
+            if back:
+                static[j] += rows[np.uint64((step.d_out + k) * width(lanes) + lane)]
+            else:
+                rows[np.uint64((step.out + k) * width(lanes) + lane)] = static[j]
+
+
+@subroutine
+def _forward(
+    lanes: Any,
+    tape: Array,
+    index: Array,
+    values: Array,
+    static: Array,
+    codes: Array,
+    inputs: Array,
+    block: int,
+    n_blocks: int,
+) -> Any:
+    """Run the tape on one block, and return the log of the factor that was taken out of it."""
+    scale = zero = splat(lanes, 0.0)
+    one, empty, in_logs = splat(lanes, 1.0), splat(lanes, -1.0), domain(lanes) != LINEAR
+    for number in range(len(tape)):
+        step = tape[number]
+        op, out, n_core = step.op, step.out, step.n_core
+        if op == _SUM:
+            _contract(lanes, step, index, values, static)
+        elif op == _MAX:
+            _contract(maximizing(lanes), step, index, values, static)
+        elif op == _DOT:
+            _contract(plain(lanes), step, index, values, static)
+        elif op == _ADD:
+            _add(plain(lanes), step, index, values)
+        elif op == _MATMUL:
+            a, result = values[step.a * width(lanes) :], values[out * width(lanes) :]
+            dgemm(False, width(lanes), n_core, step.n_a, a, static[step.b :], 0.0, result)
+        elif op == _INDICATOR or op == _FEATURE:
+            yes, no = (zero, splat(lanes, -np.inf)) if in_logs and op == _INDICATOR else (one, zero)
+            unseen = yes if op == _INDICATOR else no
+            for k in range(n_core):
+                column, state = (
+                    entry(index, step.pairs + 2 * k),
+                    entry(index, step.pairs + 2 * k + 1),
+                )
+                code = load(lanes, codes, column * n_blocks + block) if column >= 0 else empty
+                otherwise = if_equal(code, empty, unseen, no)
+                store(values, out + k, if_equal(code, splat(lanes, state), yes, otherwise))
+        elif op == _GATHER:
+            _gather(lanes, step, index, codes, block, n_blocks, values, static, np.bool_(False))
+        elif op == _INPUT:
+            for k in range(n_core):
+                column = step.port + entry(index, step.extra + k)
+                store(values, out + k, load(lanes, inputs, column * n_blocks + block))
+        elif op == _EXP:
+            scale = _exponentiate(lanes, step, values, scale)
+        else:
+            floor, nothing = splat(lanes, _LOG_TINY), splat(lanes, -np.inf if in_logs else 0.0)
+            for k in range(n_core):
+                x = load(lanes, values, step.a + k)
+                if op == _LOG:
+                    x = x if in_logs else log(x)
+                    store(values, out + k, if_less(x, floor, floor, x))
+                else:
+                    store(values, out + k, if_equal(x, nothing, one, zero))
+    return scale
+
+
+@subroutine
+def _backward(
+    lanes: Any,
+    tape: Array,
+    index: Array,
+    values: Array,
+    static: Array,
+    d_values: Array,
+    d_static: Array,
+    codes: Array,
+    flows: Array,
+    block: int,
+    n_blocks: int,
+) -> None:
+    zero, in_logs = splat(lanes, 0.0), domain(lanes) != LINEAR
+    for number in range(len(tape) - 1, -1, -1):
+        step = tape[number]
+        op, out, d_out, n_core = step.op, step.out, step.d_out, step.n_core
+        if d_out < 0:
+            continue
+        for k in range(step.d_a, step.d_a + step.clear_a):
+            store(d_values, k, zero)
+        for k in range(step.d_b, step.d_b + step.clear_b):
+            store(d_values, k, zero)
+        if op == _SUM:
+            _contract_back(lanes, step, index, values, static, d_values, d_static)
+        elif op == _MAX:
+            _contract_back(maximizing(lanes), step, index, values, static, d_values, d_static)
+        elif op == _DOT:
+            _contract_back(plain(lanes), step, index, values, static, d_values, d_static)
+        elif op == _ADD:
+            _add_back(plain(lanes), step, index, d_values)
+        elif op == _MATMUL:
+            a, g = values[step.a * width(lanes) :], d_values[d_out * width(lanes) :]
+            dgemm(True, step.n_a, n_core, width(lanes), a, g, 1.0, d_static[step.d_b :])
+        elif op == _GATHER:
+            _gather(lanes, step, index, codes, block, n_blocks, d_values, d_static, np.bool_(True))
+        else:
+            for k in range(n_core):
+                g, x = load(lanes, d_values, d_out + k), load(lanes, values, out + k)
+                if op == _INPUT:
+                    store(flows, (step.port + entry(index, step.extra + k)) * n_blocks + block, g)
+                elif op == _INDICATOR:
+                    column = step.port + entry(index, step.pairs + 2 * k + 1)
+                    store(flows, column * n_blocks + block, g if in_logs else g * x)
+                elif op == _EXP:
+                    store(d_values, d_out + k, g if in_logs else g * x)
+                else:
+                    g = g if in_logs else g / load(lanes, values, step.a + k)
+                    g = if_less(splat(lanes, _LOG_TINY), x, g, zero)
+                    store(d_values, step.d_a + k, load(lanes, d_values, step.d_a + k) + g)
+
+
+@subroutine
+def _conclude(
+    lanes: Any,
+    last: Any,
+    values: Array,
+    d_values: Array,
+    scale: Any,
+    seeds: Array,
+    outputs: Array,
+    strict: bool,
+    block: int,
+    n_blocks: int,
+) -> None:
+    """Write the log-posteriors and the log-evidence, and start the backward pass from `seeds`.
+
+    The log-evidence is NaN, and nothing flows back, where underflow may have spoiled a result
+    that is needed: the evidence, a class with a seed, or with `strict` any class.
+    """
+    n_classes, in_logs, seeded = last.n_core - 1, domain(lanes) != LINEAR, len(seeds) > 0
+    zero, one = splat(lanes, 0.0), splat(lanes, 1.0)
+    evidence = lowest = load(lanes, values, last.out + n_classes)
+    log_evidence = evidence if in_logs else log(evidence)
+    remainder = load(lanes, seeds, n_classes * n_blocks + block) if seeded else zero
+    for k in range(n_classes):
+        joint = load(lanes, values, last.out + k)
+        store(outputs, k * n_blocks + block, (joint if in_logs else log(joint)) - log_evidence)
+        seed = load(lanes, seeds, k * n_blocks + block) if seeded else zero
+        needed = joint if strict else if_equal(seed, zero, lowest, joint)
+        lowest, remainder = if_less(needed, lowest, needed, lowest), remainder - seed
+    floor, result = splat(lanes, -np.inf if in_logs else SAFE), log_evidence + scale
+    result = result if in_logs else if_less(floor, lowest, result, splat(lanes, np.nan))
+    store(outputs, n_classes * n_blocks + block, result)
+    for k in range(n_classes + 1 if seeded else 0):
+        seed = load(lanes, seeds, k * n_blocks + block) if k < n_classes else remainder
+        g = seed / (one if in_logs else load(lanes, values, last.out + k))
+        g = if_less(floor, lowest, if_equal(seed, zero, zero, g), zero)
+        store(d_values, last.d_out + k, g)
+
+
+@kernel
+def run_tape(
+    lanes: Any,
+    tape: Array,
+    index: Array,
+    values: Array,
+    static: Array,
+    d_values: Array,
+    d_static: Array,
+    codes: Array,
+    inputs: Array,
+    seeds: Array,
+    outputs: Array,
+    flows: Array,
+    n_blocks: int,
+    forward: bool,
+    strict: bool,
+) -> None:
+    """Run every block: forwards if asked, to `outputs` if any, backwards if there are adjoints."""
+    for block in range(n_blocks):
+        if forward:
+            scale = _forward(lanes, tape, index, values, static, codes, inputs, block, n_blocks)
+            if len(outputs):
+                last = tape[len(tape) - 1]
+                _conclude(
+                    lanes, last, values, d_values, scale, seeds, outputs, strict, block, n_blocks
+                )
+        if len(d_values):
+            _backward(
+                lanes,
+                tape,
+                index,
+                values,
+                static,
+                d_values,
+                d_static,
+                codes,
+                flows,
+                block,
+                n_blocks,
+            )

@@ -1,0 +1,126 @@
+"""A plan packed into flat arrays, with a place in memory for each register."""
+
+import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skbk._compiler import Op, Plan
+from skbk._compiler.plan import NONE, TABLES, Step
+
+_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a"
+_ADJOINT_FIELDS = "d_out d_a d_b clear_a clear_b"
+_RECORD = np.dtype([(name, np.int64) for name in f"{_FIELDS} {_ADJOINT_FIELDS}".split()])
+
+
+class Tape(NamedTuple):
+    """Steps with their addresses filled in, and the slots of memory that they use."""
+
+    steps: np.ndarray
+    n_values: int
+    n_adjoints: int
+
+
+class Tapes(NamedTuple):
+    """The tapes of one plan, and the index lists that they share.
+
+    Attributes
+    ----------
+    static : Tape
+        The steps that depend on the tables alone.
+    predict : Tape
+        The other steps, reusing memory as soon as they can, forwards only.
+    train : Tape
+        The same with every value kept, and adjoints for the tables and the inputs.
+    explain : Tape
+        The same with adjoints for the inputs and the asked variables only.
+    """
+
+    index: np.ndarray
+    static: Tape
+    predict: Tape
+    train: Tape
+    explain: Tape
+
+
+def pack(plan: Plan) -> Tapes:
+    """Lay out a plan."""
+    # Register -1 stands for no operand, so each of these has a last entry for it.
+    sizes, per_row = np.array([*plan.sizes, 0]), np.array([*plan.per_row, False])
+    records, index = _records(plan.steps)
+    out, a, b = records["out"].copy(), records["a"].copy(), records["b"].copy()
+    rows, shifts = per_row[out], np.array([step.at for step in plan.steps])
+    records["shared"], records["n_a"] = rows & ~per_row[b], sizes[a]
+
+    ends = np.where(per_row, np.cumsum(sizes * per_row), np.cumsum(sizes * ~per_row))
+    kept = np.append((ends - sizes)[:-1], NONE)
+    compact, n_compact = _reuse_memory(plan, kept)
+
+    def tape(chosen: np.ndarray, places: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        steps = records.copy()
+        for name, register in (("out", out), ("a", a), ("b", b)):
+            steps[name] = places[register]
+            # An adjoint lives exactly as long as its value does when nothing is kept.
+            steps[f"d_{name}"] = np.where(wanted[register], compact[register], NONE)
+            if name != "out":
+                fresh = wanted[register] & per_row[register] & (register != out)
+                steps[f"clear_{name}"] = sizes[register] * fresh
+        for name in ("out", "d_out"):
+            steps[name] += shifts * (steps[name] != NONE)
+        return steps[chosen]
+
+    trained, explained = _wanted(plan, tables=True), _wanted(plan, tables=False)
+    return Tapes(
+        index,
+        Tape(tape(~rows, kept, trained), plan.n_static_values, plan.n_static_values),
+        Tape(tape(rows, compact, explained), n_compact, 0),
+        Tape(tape(rows, kept, trained), plan.n_values, n_compact),
+        Tape(tape(rows, kept, explained), plan.n_values, n_compact),
+    )
+
+
+def _records(steps: Sequence[Step]) -> tuple[np.ndarray, np.ndarray]:
+    records = np.zeros(len(steps), dtype=_RECORD)
+    for name in ("op", "out", "a", "b", "n_core", "port"):
+        records[name] = [getattr(step, name) for step in steps]
+    records["n_outer"] = [len(step.outer) for step in steps]
+    names = ("outer", "bounds", "pairs", "extra")
+    lists = [getattr(step, name).ravel() for step in steps for name in names]
+    starts = np.cumsum([0, *map(len, lists)])[:-1].reshape(len(steps), len(names))
+    for name, column in zip(names, starts.T):
+        records[name] = column
+    return records, np.concatenate(lists, dtype=np.int32, casting="unsafe")
+
+
+def _wanted(plan: Plan, tables: bool) -> np.ndarray:
+    """Mark the registers that lie between the output and something to differentiate by."""
+    wanted = np.zeros(len(plan.sizes) + 1, dtype=bool)
+    wanted[TABLES] = tables
+    for step in plan.steps:
+        if step.op != Op.IS_ZERO:
+            wanted[step.out] |= wanted[step.a] or wanted[step.b] or step.port != NONE
+    wanted[plan.steps[-1].out] = True
+    return wanted
+
+
+def _reuse_memory(plan: Plan, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """Give each per-row register the first gap that fits; static ones stay where they are."""
+    last_use = {r: number for number, step in enumerate(plan.steps) for r in (step.a, step.b)}
+    places, placed = kept.copy(), set()
+    taken: list[tuple[int, int]] = []
+    peak = 0
+    for number, step in enumerate(plan.steps):
+        if plan.per_row[step.out] and step.out not in placed:
+            start, size = 0, plan.sizes[step.out]
+            for first, last in taken:
+                if first - start >= size:
+                    break
+                start = last
+            bisect.insort(taken, (start, start + size))
+            places[step.out], peak = start, max(peak, start + size)
+            placed.add(step.out)
+        for register in {step.a, step.b} & placed:
+            if last_use[register] == number:
+                taken.remove((places[register], places[register] + plan.sizes[register]))
+    return places, peak

@@ -1,0 +1,86 @@
+"""The part of a structure that one query needs: no barren variables, no impossible states."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from skbk._compiler.structure import Name, Query, Slot, Structure
+
+
+class Problem:
+    """The factors that matter to a query, and the states that they leave possible.
+
+    Attributes
+    ----------
+    slots : list of Slot
+        The factors, parents before children.
+    own : dict of Name to Slot
+        The conditional table of each discrete variable.
+    readers : dict of Name to list of Slot
+        The other factors that have each variable in their scope.
+    live : dict of Name to ndarray
+        The positions of each variable's possible states. The rest of the compiler counts states
+        by their *rank* in this list.
+    needed : set of Name
+        Variables that the query or a row's own values refer to, so that they must stay.
+    quick : bool
+        Whether a rough cost is all that is wanted, so that the first order found will do.
+    """
+
+    def __init__(self, structure: Structure, query: Query, quick: bool = False) -> None:
+        self.query, self.quick = query, quick
+        self.column = {name: position for position, name in enumerate(query.columns)}
+        nodes = structure.relevant(query.mentioned)
+        self.slots = [slot for name in nodes for slot in structure.slots[name]]
+        self.slots += structure.constraints
+        self.own = {slot.child: slot for slot in self.slots if slot.child is not None}
+        self.readers: dict[Name, list[Slot]] = {name: [] for name in self.own}
+        self.live: dict[Name, np.ndarray] = {}
+        self.needed: set[Name] = set(query.mentioned)
+        for slot in self.slots:
+            for name in parents_of(slot):
+                self.readers[name].append(slot)
+            if slot.child is not None:
+                reached = self.restrict(slot.possible, parents_of(slot))
+                self.live[slot.child] = np.flatnonzero(
+                    reached.reshape(-1, reached.shape[-1]).any(0)
+                )
+            if slot.start is None:
+                self.needed.update(slot.scope)
+
+    def restrict(self, table: np.ndarray, names: Iterable[Name]) -> np.ndarray:
+        """Keep the possible states along the leading axes of `table`, which are for `names`."""
+        for axis, name in enumerate(names):
+            if len(self.live[name]) < table.shape[axis]:
+                table = table.take(self.live[name], axis)
+        return table
+
+    def n_states(self, name: Name) -> int:
+        """Count a variable's declared states."""
+        return self.own[name].possible.shape[-1]
+
+    def ranks(self, name: Name) -> np.ndarray:
+        """Give the rank of each declared state, or -1 if it is impossible."""
+        ranks = np.full(self.n_states(name), -1)
+        ranks[self.live[name]] = np.arange(len(self.live[name]))
+        return ranks
+
+    def varying(self, names: Iterable[Name]) -> tuple[Name, ...]:
+        """Drop repeats, and variables that have only one possible state."""
+        return tuple(name for name in dict.fromkeys(names) if len(self.live[name]) > 1)
+
+    def size(self, names: Iterable[Name]) -> int:
+        """Count the combinations of the possible states of `names`."""
+        return math.prod(len(self.live[name]) for name in names)
+
+
+def parents_of(slot: Slot) -> tuple[Name, ...]:
+    """Give the variables of a factor other than its child."""
+    return slot.scope if slot.child is None else slot.scope[:-1]
+
+
+def strides_of(slot: Slot) -> dict[Name, int]:
+    """Give the distance between consecutive states of each variable in a factor's values."""
+    shape = slot.possible.shape
+    return {name: math.prod(shape[axis + 1 :]) for axis, name in enumerate(slot.scope)}

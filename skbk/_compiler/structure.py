@@ -1,0 +1,163 @@
+"""A network without its numbers: all that the compiler is allowed to see."""
+
+import math
+import weakref
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from skbk._network import Factor, Network
+from skbk._network.content import digest
+
+#: A declared variable's name, or (owner, number) for an auxiliary variable.
+Name = str | tuple[str, int]
+
+
+class Query(NamedTuple):
+    """What a circuit is given and what it computes.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        Discrete variables that arrive as state codes.
+    complete : frozenset of str
+        Those of `columns` that are promised to have no gaps.
+    continuous : tuple of str
+        Continuous variables that arrive as values.
+    soft : tuple of str
+        Variables that arrive as a likelihood for each state.
+    target : str or None
+        The variable whose posterior is the output.
+    classes : tuple of int
+        The positions of the target's states to consider, in the order of the output.
+    asked : tuple of str
+        Variables whose posteriors the backward pass reports.
+    maximize : bool
+        Whether to maximise over the declared variables in place of summing.
+    """
+
+    columns: tuple[str, ...] = ()
+    complete: frozenset[str] = frozenset()
+    continuous: tuple[str, ...] = ()
+    soft: tuple[str, ...] = ()
+    target: str | None = None
+    classes: tuple[int, ...] = ()
+    asked: tuple[str, ...] = ()
+    maximize: bool = False
+
+    @property
+    def mentioned(self) -> tuple[str, ...]:
+        target = () if self.target is None else (self.target,)
+        return (*self.columns, *self.continuous, *self.soft, *self.asked, *target)
+
+
+class Slot(NamedTuple):
+    """One factor of the distribution, and where its values will be.
+
+    Attributes
+    ----------
+    owner : str
+        The node or constraint that supplies it.
+    scope : tuple of Name
+        The variables of its axes.
+    child : Name or None
+        The variable over which it sums to one; None for a constraint or a density.
+    possible : ndarray of bool
+        Which entries may be above zero.
+    start : int or None
+        Its position in the flat vector of probabilities; None if each row has its own values.
+    """
+
+    owner: str
+    scope: tuple[Name, ...]
+    child: Name | None
+    possible: np.ndarray
+    start: int | None
+
+
+class Structure:
+    """The scopes, supports and ties of a network's factors.
+
+    Networks that differ only in their values, or in what is fixed, have equal structures and so
+    share their plans.
+
+    Attributes
+    ----------
+    slots : dict of str to list of Slot
+        The factors of each node, parents before children.
+    constraints : list of Slot
+        The factor of each constraint.
+    inner : set of str
+        The variables that are a parent or in a constraint.
+    leaders : dict of str to str
+        For each node, the first node that is tied to it, which holds their values.
+    n_values : int
+        The length of the flat vector of probabilities. Its first entry is the constant 1.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.parents = {node.name: node.parents for node in network}
+        self.inner = {parent for node in network for parent in node.parents}
+        self.inner.update(name for c in network.constraints for name in c.variables)
+        self.leaders = {name: name for name in network.names}
+        self.leaders.update({name: group[0] for group in network.ties for name in group})
+        self.slots: dict[str, list[Slot]] = {}
+        self.n_values = 1
+        starts: dict[tuple[str, int], int] = {}
+        for name in network.order:
+            node, family = network[name], network.family(name)
+            if node.knowledge.per_row:
+                scope = tuple(variable.name for variable in family.discrete)
+                child = None if node.continuous else name
+                self.slots[name] = [Slot(name, scope, child, np.ones(family.shape, bool), None)]
+                continue
+            self.slots[name] = []
+            for number, factor in enumerate(node.knowledge.factors(family)):
+                key = (self.leaders[name], number)
+                if key not in starts:
+                    starts[key] = self._reserve(factor.possible.shape)
+                self.slots[name].append(_slot(name, factor, starts[key]))
+        self.constraints = [
+            Slot(c.name, c.variables, None, c.allowed, self._reserve(c.allowed.shape))
+            for c in network.constraints
+        ]
+        every = [slot for slots in (*self.slots.values(), self.constraints) for slot in slots]
+        labels = repr(
+            (self.parents, [(s.owner, s.scope, s.possible.shape, s.start) for s in every])
+        )
+        self.key = digest((labels, np.concatenate([[True], *(s.possible.ravel() for s in every)])))
+
+    def _reserve(self, shape: tuple[int, ...]) -> int:
+        self.n_values += math.prod(shape)
+        return self.n_values - math.prod(shape)
+
+    def relevant(self, names: Iterable[str]) -> list[str]:
+        """List `names`, the constrained variables and their ancestors: the rest sum to one."""
+        found = {*names, *(name for slot in self.constraints for name in slot.scope)}
+        for name in reversed(self.slots):
+            if name in found:
+                found.update(self.parents[name])
+        return [name for name in self.slots if name in found]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Structure) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+_structures: dict[int, Structure] = {}
+
+
+def structure_of(network: Network) -> Structure:
+    """Give a network's structure, worked out once for as long as the network lives."""
+    if id(network) not in _structures:
+        _structures[id(network)] = Structure(network)
+        weakref.finalize(network, _structures.pop, id(network), None)
+    return _structures[id(network)]
+
+
+def _slot(owner: str, factor: Factor, start: int) -> Slot:
+    scope = tuple(name if isinstance(name, str) else (owner, name) for name in factor.scope)
+    return Slot(owner, scope, scope[-1], factor.possible, start)

@@ -1,0 +1,453 @@
+"""ACClassifier: a Bayesian network, compiled to an arithmetic circuit and trained."""
+
+import functools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skbk._circuit import compiled
+from skbk._compiler import Plan, copy_unknown_functions, structure_of
+from skbk._estimators.base import atomic, check_number, check_option
+from skbk._estimators.batches import Predictor, Question, describe_row, impossible_row
+from skbk._estimators.columns import as_table
+from skbk._estimators.labels import Target, read_labels
+from skbk._estimators.task import (
+    Batch,
+    Task,
+    as_network,
+    feature_names,
+    make_task,
+    name_targets,
+    read_batch,
+    text_names,
+)
+from skbk._network import Network
+from skbk._network.variables import abridged
+from skbk._training.evidence import Evidence
+from skbk._training.examples import Examples
+from skbk._training.fit import Options, calibrated, make_objective, train
+from skbk._training.inference import Inference
+from skbk._training.objective import Objective
+from skbk._training.parameters import Memory
+
+
+class ACClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that keeps what a Bayesian network states and learns the rest.
+
+    The network is compiled to an arithmetic circuit, which gives exact posteriors through hidden
+    variables and empty cells. Training maximises::
+
+        sum of w log P(y | x)  +  generative_weight * sum of w log P(x)  +  log-prior
+
+    Parameters
+    ----------
+    network : Network, pgmpy model, path, list of edges, networkx.DiGraph or None, default=None
+        What is known. Variables that are neither columns nor targets are hidden. If None, the
+        structure and the states are learned from the data.
+    target : str or list of str, default=None
+        The variable that y holds, or one for each column of y. If None, the name of y, or else
+        the only variable that is no column.
+    features : list of str, default=None
+        The variables that the columns of an array stand for; by default the network's `inputs`.
+    classes : list, default=None
+        The states of the target to consider, or a list of them for each target. If y holds codes
+        0, 1, ..., they are positions in this list.
+    prior_strength : float, default=10.0
+        How many rows of data each row of a given table that is not fixed is worth.
+    alpha : float, default=0.5
+        The pseudo-count of each possible entry of an unknown table.
+    generative_weight : float or "auto", default="auto"
+        From 0, for purely discriminative training, to 1, for maximum likelihood. "auto" lowers it
+        as the columns and the labelled rows grow in number.
+    solver : {"lbfgs", "adam"}, default="lbfgs"
+        L-BFGS on all rows, or Adam on minibatches, stopped on held-out rows.
+    n_init : int, default=4
+        The number of random starts, where hidden variables call for them.
+    max_iter : int, default=300
+        The most iterations of L-BFGS, or epochs of Adam.
+    tol : float, default=1e-5
+        Training stops when it gains less than this in the objective for each row.
+    batch_size : int, default=32
+        The distinct rows in each step of Adam.
+    learning_rate_init : float, default=0.05
+        Adam's first learning rate. It falls to a tenth over 100 steps.
+    validation_fraction : float, default=0.2
+        The share of the distinct labelled rows that Adam holds out; 0 for none.
+    n_iter_no_change : int, default=10
+        The epochs without gain after which Adam stops.
+    class_weight : dict, list of dict or "balanced", default=None
+        Multiplies the weight of each class's rows. Fixed tables stay as they are.
+    soft_likelihoods : dict, default=None
+        For a variable, ``{state: column}``: columns of X that hold the likelihood of an uncertain
+        reading under each state.
+    soft_probabilities : dict, default=None
+        The same for probabilities of the states, such as another classifier's. Their own prior
+        is divided out, so that it is not counted twice.
+    attach_columns : bool, default=False
+        Whether to add columns that are no variables to the network, and learn their edges.
+    required_edges, forbidden_edges : list of (parent, child), default=None
+        Edges that a learned structure must have, or must not have.
+    handle_unknown : {"error", "ignore"}, default="error"
+        Whether a value that is no declared state is an error or counts as empty. Where the states
+        were learned from data, it always counts as empty.
+    on_impossible : {"error", "drop"}, default="error"
+        What to do with training rows that the knowledge rules out.
+    warm_start : bool, default=False
+        Whether `fit` goes on from the last fit, if the network and the columns are the same.
+    n_jobs : int, default=None
+        The number of threads, or of workers under a joblib backend. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        Seeds the starts and the minibatches.
+    verbose : int or bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    network_ : Network
+        The network that predicts, with all its tables filled in.
+    classes_ : ndarray, or a list of them for several targets
+        Every declared state of the target, sorted, in the type of y.
+    target_ : str or list of str
+        The target variable or variables.
+    features_ : list of str
+        What each column of X stands for.
+    plan_ : Plan
+        The size and cost of the circuit that was trained.
+    generative_weight_ : float
+        The weight that was used.
+    n_iter_ : int
+        The number of iterations or epochs; 0 if there was nothing to learn.
+    loss_curve_ : list of float
+        Minus the objective for each row, after each iteration.
+    validation_curve_ : list of float or None
+        Adam's held-out log loss after each epoch.
+    dropped_rows_ : ndarray of int
+        The positions of the impossible rows that were dropped; those of `X_unlabeled` are
+        counted on from the end of X.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    References
+    ----------
+    Y. Chen, A. Choi and A. Darwiche, "Supervised Learning with Background Knowledge", PGM 2020.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skbk import ACClassifier, Network, Node
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]], fixed=True),
+    ...     Node("cough", ["no", "yes"], ["flu"]),
+    ... ])
+    >>> X = pd.DataFrame({"test": ["+", "-", None, "-"], "cough": ["yes", "no", "yes", None]})
+    >>> classifier = ACClassifier(network, target="flu").fit(X, ["yes", "no", "yes", "no"])
+    >>> classifier.predict(pd.DataFrame({"test": ["+"], "cough": [None]})).tolist()
+    ['yes']
+    """
+
+    __metadata_request__fit = __metadata_request__partial_fit = {  # noqa: RUF012
+        "side": True,
+        "X_unlabeled": True,
+    }
+
+    def __init__(
+        self,
+        network: Any = None,
+        target: str | Sequence[str] | None = None,
+        *,
+        features: Sequence[str] | None = None,
+        classes: Sequence[Any] | None = None,
+        prior_strength: float = 10.0,
+        alpha: float = 0.5,
+        generative_weight: float | str = "auto",
+        solver: str = "lbfgs",
+        n_init: int = 4,
+        max_iter: int = 300,
+        tol: float = 1e-5,
+        batch_size: int = 32,
+        learning_rate_init: float = 0.05,
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int = 10,
+        class_weight: Any = None,
+        soft_likelihoods: Mapping[str, Mapping[Any, str]] | None = None,
+        soft_probabilities: Mapping[str, Mapping[Any, str]] | None = None,
+        attach_columns: bool = False,
+        required_edges: Sequence[tuple[str, str]] | None = None,
+        forbidden_edges: Sequence[tuple[str, str]] | None = None,
+        handle_unknown: str = "error",
+        on_impossible: str = "error",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int | bool = False,
+    ) -> None:
+        self.network = network
+        self.target = target
+        self.features = features
+        self.classes = classes
+        self.prior_strength = prior_strength
+        self.alpha = alpha
+        self.generative_weight = generative_weight
+        self.solver = solver
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.batch_size = batch_size
+        self.learning_rate_init = learning_rate_init
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.soft_likelihoods = soft_likelihoods
+        self.soft_probabilities = soft_probabilities
+        self.attach_columns = attach_columns
+        self.required_edges = required_edges
+        self.forbidden_edges = forbidden_edges
+        self.handle_unknown = handle_unknown
+        self.on_impossible = on_impossible
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @atomic
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        side: Any = None,
+        X_unlabeled: Any = None,
+    ) -> Self:
+        """Compile the network and learn what it leaves open.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_columns)
+            The findings. Empty cells are summed out.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            How many times each row counts.
+        side : data frame, default=None
+            Values of other variables in the same rows, which prediction will not see.
+        X_unlabeled : data frame or array-like, default=None
+            More rows like those of X, without labels.
+
+        Returns
+        -------
+        self : ACClassifier
+        """
+        table, stated = self._read(X, reset=True), as_network(self.network)
+        names = feature_names(table, stated, self.features)
+        labels = name_targets(y, self.target, stated, names)
+        batch = read_batch(table, names, labels, sample_weight, side, X_unlabeled)
+        origin = (stated, names, repr([getattr(self, name) for name in _TASK_PARAMETERS]))
+        if self.warm_start and getattr(self, "_origin", None) == origin:
+            return self._train(self._task, table, batch, previous=self.network_)
+        self._origin = origin
+        return self._train(make_task(stated, batch, self, self.classes), table, batch)
+
+    @atomic
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        side: Any = None,
+        X_unlabeled: Any = None,
+    ) -> Self:
+        """Learn from one more batch, with all that was learned so far as the prior.
+
+        States, bins and structure that are left to the data are taken from the first batch.
+
+        Parameters
+        ----------
+        X, y, sample_weight, side, X_unlabeled
+            As for `fit`.
+        classes : list, default=None
+            All the classes, for a first batch that lacks some and a network that declares none.
+
+        Returns
+        -------
+        self : ACClassifier
+        """
+        if not hasattr(self, "network_"):
+            own = self.classes
+            self.classes = own if own is not None else classes
+            self.fit(X, y, sample_weight, side=side, X_unlabeled=X_unlabeled)
+            self.classes = own
+            return self
+        table, task = self._read(X, reset=False), self._task._replace(network=self.network_)
+        labels = read_labels(y, self.target_)
+        if classes is not None and len(labels) == 1 and set(classes) != set(self.classes_):
+            raise ValueError(f"classes={classes!r} is not the same as on the first call.")
+        batch = read_batch(table, self.features_, labels, sample_weight, side, X_unlabeled)
+        return self._train(task, table, batch, self.network_, self._memory)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Give the posterior of each class, of shape (n_rows, n_classes), for each target."""
+        return self._per_target(self._posteriors(X, log=False))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Give the logs of `predict_proba`, exact even where that underflows to zero."""
+        return self._per_target(self._posteriors(X, log=True))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give the most probable class, with a column for each target if there are several."""
+        positions = [posterior.argmax(axis=1) for posterior in self._posteriors(X, log=False)]
+        labels = [target.labels[its] for target, its in zip(self._task.targets, positions)]
+        if isinstance(self.target_, str):
+            return labels[0]
+        alike = len({its.dtype.kind for its in labels}) == 1
+        return np.column_stack([its if alike else its.astype(object) for its in labels])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of rows in which every target is predicted right."""
+        posteriors, labels = self._posteriors(X, log=False), read_labels(y, self.target_)
+        if len(labels[0].cells) != len(posteriors[0]):
+            raise ValueError(f"X has {len(posteriors[0])} rows, but y has {len(labels[0].cells)}.")
+        right = [
+            posterior.argmax(axis=1) == target.positions(column)
+            for posterior, target, column in zip(posteriors, self._task.targets, labels)
+        ]
+        return float(np.average(np.all(right, axis=0), weights=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _train(
+        self,
+        task: Task,
+        table: Any,
+        batch: Batch,
+        previous: Network | None = None,
+        memory: Memory | None = None,
+    ) -> Self:
+        options = self._options()
+        examples = task.examples(batch, self.class_weight)
+        rows = np.append(batch.rows, len(table) + np.arange(batch.n_unlabeled))
+        rows, examples = rows[examples.weights > 0], examples.take(examples.weights > 0)
+        merged, places = examples.merged()
+        if previous is None:
+            query = merged.evidence.query(target=merged.target, classes=merged.classes)
+            network = calibrated(copy_unknown_functions(task.network, query), merged)
+            task = task._replace(network=network)
+        objective = make_objective(task.network, merged, options, memory)
+
+        possible = np.isfinite(objective.row_log_likelihoods(objective.parameters.start))
+        self.dropped_rows_ = rows[~possible[places]]
+        if not possible.all():
+            if self.on_impossible == "error" or not possible[merged.labels >= 0].any():
+                first = possible[places].argmin()
+                raise _impossible_example(
+                    objective, examples.take(np.array([first])), table, rows[first]
+                )
+            objective = make_objective(task.network, merged.take(possible), options, memory)
+
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        fit = train(objective, options, np.random.default_rng(seed), previous)
+        if not fit.solution.converged:
+            warnings.warn(
+                f"Training did not converge in {self.max_iter} iterations. Raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        self.generative_weight_, self._memory = fit.generative_weight, fit.memory
+        self.loss_curve_ = fit.solution.loss_curve
+        self.validation_curve_ = fit.solution.validation_curve
+        self.n_iter_ = len(self.loss_curve_)
+        plan = compiled(structure_of(task.network), objective.feature_query).plan
+        return self._adopt(task if memory is None else self._task, fit.network, plan)
+
+    def _adopt(self, task: Task, network: Network, plan: Plan) -> Self:
+        self._task, self.network_, self.plan_ = task, network, plan
+        self._predictor = Predictor(Inference(network), task.encoder, plan.n_products)
+        self.features_ = list(task.encoder.names)
+        names = [target.name for target in task.targets]
+        self.target_ = names[0] if len(names) == 1 else names
+        self.classes_ = self._per_target([target.labels for target in task.targets])
+        return self
+
+    def _per_target(self, results: list[np.ndarray]) -> Any:
+        return results[0] if isinstance(self.target_, str) else results
+
+    def _posteriors(self, X: Any, log: bool) -> list[np.ndarray]:
+        table = self._read(X, reset=False)
+        return self._answer(functools.partial(_posteriors, self._task.targets, log), table)
+
+    def _answer(self, question: Question, table: Any) -> list[np.ndarray]:
+        return self._predictor.answer(question, table, self.n_jobs, self.verbose)
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        """Give X as a table, checked against the columns of `fit` unless `reset`."""
+        if not reset and "network_" not in vars(self):
+            check_is_fitted(self)
+        table = as_table(X)
+        if 0 in table.shape:
+            what = "feature" if len(table) else "sample"
+            raise ValueError(
+                f"Found 0 {what}(s) (shape={tuple(table.shape)}) while a minimum of 1 is required."
+            )
+        names = text_names(table)
+        if reset or names != self.features_:
+            validate_data(self, X if names else table, reset=reset, skip_check_array=True)
+            if not reset and names and not set(names).isdisjoint(self.network_.names):
+                raise ValueError(f"X must have the columns {abridged(self.features_)}, in order.")
+        return table
+
+    def _options(self) -> Options:
+        for name in ("prior_strength", "alpha", "tol"):
+            check_number(getattr(self, name), name, min_val=0)
+        for name in ("n_init", "max_iter", "batch_size", "n_iter_no_change"):
+            check_number(getattr(self, name), name, integer=True, min_val=1)
+        if self.generative_weight != "auto":
+            check_number(self.generative_weight, "generative_weight", min_val=0, max_val=1)
+        above_zero = {"min_val": 0, "include_boundaries": "neither"}
+        check_number(self.learning_rate_init, "learning_rate_init", **above_zero)
+        below_one = {"min_val": 0, "max_val": 1, "include_boundaries": "left"}
+        check_number(self.validation_fraction, "validation_fraction", **below_one)
+        check_option(self.solver, "solver", ["lbfgs", "adam"])
+        check_option(self.handle_unknown, "handle_unknown", ["error", "ignore"])
+        check_option(self.on_impossible, "on_impossible", ["error", "drop"])
+        return Options(*(getattr(self, name) for name in Options._fields))
+
+
+#: A warm start needs these to be as they were.
+_TASK_PARAMETERS = (
+    *("target", "classes", "soft_likelihoods", "soft_probabilities", "handle_unknown"),
+    *("attach_columns", "required_edges", "forbidden_edges"),
+)
+
+
+def _posteriors(
+    targets: list[Target], log: bool, inference: Inference, evidence: Evidence
+) -> tuple[list[np.ndarray], np.ndarray]:
+    answers = [inference.log_posterior(evidence, t.name, t.states, strict=log) for t in targets]
+    posteriors = [logs if log else np.exp(logs) for logs, _ in answers]
+    return posteriors, functools.reduce(np.minimum, (log_evidence for _, log_evidence in answers))
+
+
+def _impossible_example(objective: Objective, example: Examples, table: Any, row: int) -> Exception:
+    parameters, evidence = objective.parameters, example.evidence
+    where = (
+        describe_row(table, row) if row < len(table) else f"Row {row - len(table)} of X_unlabeled"
+    )
+    if (label := example.labels[0]) >= 0:
+        label_code = np.array([[example.classes[label]]])
+        evidence = evidence.beside(Evidence.of_codes([example.target], label_code))
+    advice = " To train without such rows, set on_impossible='drop'."
+    return impossible_row(Inference(parameters.fitted(parameters.start)), evidence, where, advice)

@@ -1,0 +1,150 @@
+"""What is known about each row of a batch, and the circuit that suits it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import autograd.numpy as anp
+import numpy as np
+
+from skbk._circuit import Circuit, compiled
+from skbk._compiler import Plan, Query, Structure, estimate_cost
+from skbk._network import Family
+
+#: A plan that allows gaps is used up to this many products a row, or in all.
+_CHEAP_ROW, _CHEAP_JOB = 20_000, 50_000_000
+
+
+class Evidence(NamedTuple):
+    """Observations by variable name. In every array the last axis is the row.
+
+    Attributes
+    ----------
+    columns, codes : tuple of str, and ndarray of int16
+        Discrete variables, and the position of each one's state, or -1.
+    continuous, values : tuple of str, and ndarray
+        Continuous variables, and their values, or NaN.
+    soft, log_likelihoods : tuple of str, and ndarray
+        Variables with soft evidence, and a log-likelihood for each state of each in turn.
+    """
+
+    columns: tuple[str, ...]
+    continuous: tuple[str, ...]
+    soft: tuple[str, ...]
+    codes: np.ndarray
+    values: np.ndarray
+    log_likelihoods: np.ndarray
+
+    @classmethod
+    def of_codes(cls, columns: Sequence[str], codes: np.ndarray) -> "Evidence":
+        """Observe discrete variables only."""
+        nothing = np.zeros((0, codes.shape[1]))
+        return cls(tuple(columns), (), (), codes.astype(np.int16, copy=False), nothing, nothing)
+
+    @classmethod
+    def blank(cls, n_rows: int) -> "Evidence":
+        """Observe nothing."""
+        return cls.of_codes((), np.zeros((0, n_rows)))
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.shape[1]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.columns, *self.continuous, *self.soft)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.codes, self.values, self.log_likelihoods
+
+    def with_arrays(self, arrays: Sequence[np.ndarray]) -> "Evidence":
+        """Observe the same variables in other rows."""
+        return Evidence(self.columns, self.continuous, self.soft, *arrays)
+
+    def take(self, rows: np.ndarray | slice) -> "Evidence":
+        """Keep some rows."""
+        return self.with_arrays([array[:, rows] for array in self.arrays])
+
+    def then(self, other: "Evidence") -> "Evidence":
+        """Append more rows of the same variables."""
+        return self.with_arrays([np.hstack(pair) for pair in zip(self.arrays, other.arrays)])
+
+    def beside(self, other: "Evidence") -> "Evidence":
+        """Add other variables of the same rows."""
+        arrays = (np.vstack(pair) for pair in zip(self.arrays, other.arrays))
+        names = (self.columns + other.columns, self.continuous + other.continuous)
+        return Evidence(*names, self.soft + other.soft, *arrays)
+
+    def emptied(self) -> "Evidence":
+        """Give the same shape with every cell empty."""
+        empty = (np.full_like(a, nothing) for a, nothing in zip(self.arrays, (-1, np.nan, 0)))
+        return self.with_arrays(list(empty))
+
+    def query(self, **question: Any) -> Query:
+        """Ask a question of rows like these, allowing gaps anywhere."""
+        return Query(self.columns, frozenset(), self.continuous, self.soft, **question)
+
+    def complete(self) -> frozenset[str]:
+        """Name the discrete columns that have no gaps."""
+        lowest = self.codes.min(axis=1, initial=0).tolist()
+        return frozenset(name for name, code in zip(self.columns, lowest) if code >= 0)
+
+    def family_values(self, family: Family) -> np.ndarray:
+        """Give a column for each continuous member of a family, parents first."""
+        members = [v.name for v in (*family.parents, family.child) if v.continuous]
+        values = np.full((self.n_rows, len(members)), np.nan)
+        for position, name in enumerate(members):
+            if name in self.continuous:
+                values[:, position] = self.values[self.continuous.index(name)]
+        return values
+
+
+def choose_query(structure: Structure, evidence: Evidence, n_runs: int, **question: Any) -> Query:
+    """Decide which columns to promise complete, for a job of about `n_runs` rows.
+
+    Complete columns are indexed and not summed over, which can make any network cheap. But gaps
+    differ from batch to batch, so the plan that allows them is kept while it is affordable.
+    """
+    query, complete = evidence.query(**question), evidence.complete()
+    if not complete:
+        return query
+    # Leaves are cheap either way, so they get two plans and not one for each pattern of gaps.
+    leaves = frozenset(query.columns) - structure.inner
+    general = query._replace(complete=leaves if leaves <= complete else frozenset())
+    if complete.isdisjoint(structure.inner):
+        return general
+    cost = estimate_cost(structure, query)
+    if cost <= _CHEAP_ROW or cost * n_runs <= _CHEAP_JOB:
+        return query
+    indexed = query._replace(complete=complete)
+    return indexed if 2 * estimate_cost(structure, indexed) < cost else general
+
+
+def circuit_for(structure: Structure, evidence: Evidence, n_runs: int, **question: Any) -> Circuit:
+    """Compile the query that `choose_query` picks."""
+    return compiled(structure, choose_query(structure, evidence, n_runs, **question))
+
+
+def row_inputs(plan: Plan, evidence: Evidence, log_density: Callable[[str], Any]) -> Any:
+    """Stack the log-values that a plan takes from each row; `log_density` gives a node's."""
+    if not plan.densities:
+        return evidence.log_likelihoods
+    blocks = (sum(map(log_density, port.owners)) for port in plan.densities)
+    columns = [anp.transpose(anp.reshape(block, (evidence.n_rows, -1))) for block in blocks]
+    return anp.concatenate([evidence.log_likelihoods, *columns])
+
+
+def constraint_evidence(structure: Structure, evidence: Evidence) -> Evidence:
+    """Give the rows on which to evaluate the probability that the constraints hold.
+
+    That is one blank row, unless a constrained variable descends from continuous inputs: the
+    constraints then condition the network given each row's inputs.
+    """
+    inputs = set(structure.relevant(())) & set(evidence.continuous)
+    if not inputs:
+        return Evidence.blank(1)
+    chosen = [i for i, name in enumerate(evidence.continuous) if name in inputs]
+    names = tuple(evidence.continuous[i] for i in chosen)
+    return Evidence.blank(evidence.n_rows)._replace(
+        continuous=names, values=evidence.values[chosen]
+    )

@@ -1,0 +1,59 @@
+"""Training rows in canonical form: distinct, sorted and weighted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skbk._training.evidence import Evidence
+
+
+class Examples(NamedTuple):
+    """Rows to train on.
+
+    Attributes
+    ----------
+    features : Evidence
+        What prediction will see.
+    extras : Evidence
+        What only training sees, apart from the label: side values and further targets.
+    target, classes : str, and tuple of int
+        The first target, and the positions of its states that are classes.
+    labels : ndarray of int
+        The position of each row's label in `classes`, or -1.
+    weights : ndarray
+        The weight of each row.
+    """
+
+    features: Evidence
+    extras: Evidence
+    target: str
+    classes: tuple[int, ...]
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def evidence(self) -> Evidence:
+        """Everything but the label."""
+        return self.features.beside(self.extras)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        """Keep some rows."""
+        return self._replace(
+            features=self.features.take(rows),
+            extras=self.extras.take(rows),
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+        )
+
+    def merged(self) -> tuple["Examples", np.ndarray]:
+        """Merge and sort equal rows, so that weights equal repeats and order cannot matter.
+
+        Also gives the merged row that each row went into.
+        """
+        codes, *numbers = self.evidence.arrays
+        # Adding zero makes the two zeros equal as bytes.
+        parts = [self.labels[None].astype(np.int16), codes, *(array + 0.0 for array in numbers)]
+        data = np.hstack([part.T.copy().view(np.uint8) for part in parts if len(part)])
+        keys = data.view(f"V{data.shape[1]}").ravel()
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        return self.take(firsts)._replace(weights=np.bincount(places, self.weights)), places

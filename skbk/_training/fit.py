@@ -1,0 +1,128 @@
+"""One whole training run: calibrate, start, optimise, and write the tables back."""
+
+from typing import NamedTuple
+
+import numpy as np
+from joblib import cpu_count, effective_n_jobs
+
+from skbk._compiler import structure_of
+from skbk._network import Network, Prior
+from skbk._training.examples import Examples
+from skbk._training.minibatch import descend
+from skbk._training.objective import Objective
+from skbk._training.parameters import Memory, Parameters
+from skbk._training.progress import progress_bar
+from skbk._training.quasi_newton import Solution, quasi_newton
+from skbk._training.starts import best_start
+
+
+class Options(NamedTuple):
+    """The choices of a training run, named as `ACClassifier` names them."""
+
+    prior_strength: float
+    alpha: float
+    generative_weight: float | str
+    solver: str
+    n_init: int
+    max_iter: int
+    tol: float
+    batch_size: int
+    learning_rate_init: float
+    validation_fraction: float
+    n_iter_no_change: int
+    n_jobs: int | None
+    verbose: int | bool
+
+
+class Fit(NamedTuple):
+    """The outcome of a training run."""
+
+    network: Network
+    solution: Solution
+    generative_weight: float
+    memory: Memory
+
+
+def calibrated(network: Network, examples: Examples) -> Network:
+    """Let each kind of knowledge about continuous columns take its units from the data."""
+    evidence, leaders = examples.evidence, structure_of(network).leaders
+    groups: dict[str, list[str]] = {}
+    for node in network:
+        if node.knowledge.per_row and not node.fixed:
+            groups.setdefault(leaders[node.name], []).append(node.name)
+    nodes = []
+    for leader, names in groups.items():
+        values = np.vstack([evidence.family_values(network.family(name)) for name in names])
+        weights = np.tile(examples.weights, len(names))
+        knowledge = network[leader].knowledge.calibrate(network.family(leader), values, weights)
+        nodes += [network[name].replace(knowledge=knowledge) for name in names]
+    return network.with_nodes(*nodes) if nodes else network
+
+
+def default_generative_weight(n_columns: int, total_weight: float) -> float:
+    """Weigh P(x) down as it grows: with the columns that it explains, and with the rows.
+
+    It steadies a fit on few rows, but on many it would make a wrong network predict worse.
+    """
+    return max(0.01, min(1.0, 5 / n_columns) / (1 + total_weight / 1000))
+
+
+def make_objective(
+    network: Network, examples: Examples, options: Options, memory: Memory | None
+) -> Objective:
+    """Set up the objective, over the tables that the examples can inform."""
+    names = structure_of(network).relevant((examples.target, *examples.evidence.names))
+    weight = options.generative_weight
+    if isinstance(weight, str):
+        labelled = examples.weights[examples.labels >= 0].sum() + (memory.weight if memory else 0)
+        weight = default_generative_weight(len(examples.features.names), labelled)
+    prior = Prior(options.prior_strength, options.alpha)
+    objective = Objective(Parameters(network, names), examples, prior, memory, weight)
+    return objective.replace(n_threads=min(effective_n_jobs(options.n_jobs), cpu_count()))
+
+
+def train(
+    objective: Objective, options: Options, rng: np.random.Generator, previous: Network | None
+) -> Fit:
+    """Optimise from the tables of `previous`, or else from the best of a few starts."""
+    parameters, memory = objective.parameters, objective.memory
+    if not len(parameters.start):
+        solution = Solution(parameters.start, [], True)
+    elif previous is None:
+        start = best_start(objective, options.n_init, rng, options.n_jobs, options.verbose)
+        solution = _optimise(objective, start, options, rng)
+    else:
+        solution = _optimise(
+            objective, Parameters(previous, parameters.learned).start, options, rng
+        )
+    counts, weight = memory or (np.zeros(len(parameters.base)), 0.0)
+    if parameters.n_plain:
+        counts = counts + objective.expected_counts(solution.weights)
+    if memory is None:
+        counts[parameters.positions] += objective.replace(generative_weight=1.0).log_prior.counts
+    return Fit(
+        parameters.fitted(solution.weights),
+        solution,
+        objective.generative_weight,
+        Memory(counts, weight + objective.examples.weights.sum()),
+    )
+
+
+def _optimise(
+    objective: Objective, start: np.ndarray, options: Options, rng: np.random.Generator
+) -> Solution:
+    if options.solver == "adam":
+        return descend(
+            objective,
+            start,
+            rng,
+            max_iter=options.max_iter,
+            tol=options.tol,
+            batch_size=options.batch_size,
+            learning_rate=options.learning_rate_init,
+            validation_fraction=options.validation_fraction,
+            patience=options.n_iter_no_change,
+            verbose=options.verbose,
+        )
+    with progress_bar("Training", options.max_iter, options.verbose) as bar:
+        return quasi_newton(objective, start, options.max_iter, options.tol, bar.update)

@@ -1,0 +1,138 @@
+"""Exact answers from a network whose tables all have values."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from skbk._circuit import LoadedCircuit, Outputs, Rows, compiled
+from skbk._compiler import TooLargeError, structure_of
+from skbk._network import Network
+from skbk._training.evidence import Evidence, choose_query, constraint_evidence, row_inputs
+from skbk._training.parameters import given_tables
+
+_N_LOADED = 16
+
+
+class Inference:
+    """Runs a network's circuits. It pickles as the network alone, and is safe in threads.
+
+    The answers for an impossible row are meaningless, and its log-evidence is -inf.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.structure = structure = structure_of(network)
+        self.tables = tables = given_tables(network)
+        self._loaded = functools.lru_cache(_N_LOADED)(
+            lambda query: compiled(structure, query).with_tables(tables)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Inference, (self.network,)
+
+    def circuit(self, evidence: Evidence, **question: Any) -> LoadedCircuit:
+        """Give the circuit for a question, as the fields of `Query` spell it."""
+        return self._loaded(choose_query(self.structure, evidence, evidence.n_rows, **question))
+
+    def run(
+        self,
+        circuit: LoadedCircuit,
+        evidence: Evidence,
+        seeds: np.ndarray | None = None,
+        *,
+        densities: bool = True,
+        **options: bool,
+    ) -> Outputs:
+        """Run a circuit; without `densities`, continuous values are given and not explained."""
+
+        def log_density(name: str) -> np.ndarray:
+            knowledge, family = self.network[name].knowledge, self.network.family(name)
+            values = evidence.family_values(family)
+            if not densities and family.child.continuous:
+                values[:] = np.nan
+            return knowledge.log_density(knowledge.start(family), family, values)
+
+        inputs = row_inputs(circuit.plan, evidence, log_density)
+        seeds = np.zeros((0, evidence.n_rows)) if seeds is None else seeds
+        return circuit.run(Rows(evidence.codes, inputs, seeds), **options)
+
+    def log_posterior(
+        self, evidence: Evidence, target: str, classes: Sequence[int], strict: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the log-posterior, of shape (n_classes, n_rows), and the log-evidence."""
+        circuit = self.circuit(evidence, target=target, classes=tuple(classes))
+        logs = self.run(circuit, evidence, strict=strict).logs
+        return logs[:-1], logs[-1]
+
+    def log_likelihood(self, evidence: Evidence) -> np.ndarray:
+        """Give the log-probability of each row, given that the constraints hold."""
+        logs = self.run(self.circuit(evidence), evidence).logs[-1]
+        if not self.structure.constraints:
+            return logs
+        given = constraint_evidence(self.structure, evidence)
+        normaliser = self.run(self.circuit(given), given, densities=False).logs[-1]
+        return logs - np.where(np.isfinite(normaliser), normaliser, 0)
+
+    def marginals(
+        self, evidence: Evidence, names: Sequence[str]
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Give each variable's posterior, of shape (n_states, n_rows), and the log-evidence."""
+        try:
+            return self._flows(evidence, self.circuit(evidence, asked=tuple(names)))
+        except TooLargeError:
+            if len(names) < 2:
+                raise
+        # Asking for fewer variables leaves more of them barren or absorbed.
+        first, log_evidence = self.marginals(evidence, names[: len(names) // 2])
+        return first + self.marginals(evidence, names[len(names) // 2 :])[0], log_evidence
+
+    def most_probable(self, evidence: Evidence) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Give the jointly most probable state of every discrete variable in each row.
+
+        Also gives the log-probability of that case, before any constraints are divided out.
+        """
+        complete = evidence.complete()
+        known = {n: codes for n, codes in zip(evidence.columns, evidence.codes) if n in complete}
+        asked = tuple(n.name for n in self.network if n.states and n.name not in known)
+        flows, logs = self._flows(evidence, self.circuit(evidence, asked=asked, maximize=True))
+        return known | {name: flow.argmax(axis=0) for name, flow in zip(asked, flows)}, logs
+
+    def _flows(
+        self, evidence: Evidence, circuit: LoadedCircuit
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        outputs = self.run(circuit, evidence, np.ones((1, evidence.n_rows)))
+        return [outputs.flows[port.rows] for port in circuit.plan.asked], outputs.logs[-1]
+
+    def conflict(self, row: Evidence, **question: Any) -> list[str]:
+        """Find observations of one impossible row that conflict, none of which can be left out."""
+        spans = np.cumsum([0, *(len(self.network[name].states or ()) for name in row.soft)])
+
+        def impossible(names: list[str]) -> bool:
+            part = row.with_arrays([array.copy() for array in row.arrays])
+            part.codes[~np.isin(row.columns, names)] = -1
+            part.log_likelihoods[(~np.isin(row.soft, names)).repeat(np.diff(spans))] = 0
+            return self.run(circuit, part).logs[-1, 0] == -np.inf
+
+        suspects = [n for n, codes in zip(row.columns, row.codes) if codes[0] >= 0] + [*row.soft]
+        try:
+            circuit = self._loaded(row.query(**question))
+        except TooLargeError:
+            return self._conflict_in_one_table(row) or suspects
+        size = len(suspects)
+        while size > 1:
+            size = (size + 1) // 2
+            for start in reversed(range(0, len(suspects), size)):
+                if impossible(rest := suspects[:start] + suspects[start + size :]):
+                    suspects = rest
+        return suspects
+
+    def _conflict_in_one_table(self, row: Evidence) -> list[str]:
+        """Find a zero that the row hits directly, where gaps cannot be afforded."""
+        seen = {name: code for name, (code,) in zip(row.columns, row.codes) if code >= 0}
+        for slots in (*self.structure.slots.values(), self.structure.constraints):
+            for slot in slots:
+                if not slot.possible[tuple(seen.get(n, slice(None)) for n in slot.scope)].any():
+                    return [name for name in seen if name in slot.scope]
+        return []

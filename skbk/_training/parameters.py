@@ -1,0 +1,234 @@
+"""The map from one vector of free weights to every table of a network, and its prior."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.extend import defvjp, primitive
+
+from skbk._compiler import structure_of
+from skbk._network import Family, Function, Knowledge, Network, Prior, Table
+from skbk._network.knowledge import TINY
+
+
+class Memory(NamedTuple):
+    """What earlier batches leave behind, so that `partial_fit` need not see them again.
+
+    Attributes
+    ----------
+    counts : ndarray
+        The expected count of each entry of the flat vector of probabilities.
+    weight : float
+        The total weight of their rows.
+    """
+
+    counts: np.ndarray
+    weight: float
+
+
+class _Kind(NamedTuple):
+    """A table that is not a plain softmax, shared by `n_tied` variables."""
+
+    knowledge: Knowledge
+    family: Family
+    weights: slice
+    n_tied: int
+
+
+def given_tables(network: Network, skip: Collection[str] = ()) -> np.ndarray:
+    """Pack a network's probabilities, as they stand, into the flat vector that circuits read."""
+    structure = structure_of(network)
+    flat = np.ones(structure.n_values)
+    pairs = list(zip(structure.constraints, (c.allowed for c in network.constraints)))
+    for name in dict.fromkeys(structure.leaders.values()):
+        if not network[name].knowledge.per_row and name not in skip:
+            tables = network[name].knowledge.given_tables(network.family(name))
+            pairs += zip(structure.slots[name], tables)
+    for slot, table in pairs:
+        flat[slot.start : slot.start + table.size] = table.ravel()
+    return flat
+
+
+class Parameters:
+    """The free weights of the nodes in `names` that are not fixed.
+
+    Plain tables, of which there may be thousands, come first and share one softmax. Each other
+    kind of knowledge computes its own tables from its own slice.
+
+    Attributes
+    ----------
+    learned : list of str
+        The nodes that own weights; of a tied group, the first.
+    positions : ndarray
+        Where the learned probabilities go in the flat vector.
+    start : ndarray
+        The weights of the given values, and neutral ones where none are given.
+    unknown : ndarray of bool
+        Which weights belong to tables without given values.
+    """
+
+    def __init__(self, network: Network, names: Iterable[str]) -> None:
+        self.network = network
+        structure = structure_of(network)
+        self.leaders = structure.leaders
+        free = (self.leaders[name] for name in names if not network[name].fixed)
+        self.base = given_tables(network)
+        self.tables: dict[str, slice] = {}
+        self.kinds: dict[str, _Kind] = {}
+        positions, rows, others = [np.zeros(0, int)], [np.zeros(0, int)], []
+        n_weights = 0
+        for name in dict.fromkeys(free):
+            slot = structure.slots[name][0]
+            if type(network[name].knowledge) not in (Table, Function):
+                others.append(name)
+            elif np.count_nonzero(slot.possible) > slot.possible.size // slot.possible.shape[-1]:
+                entries = np.flatnonzero(slot.possible)
+                positions.append(slot.start + entries)
+                rows.append(slot.start + entries // slot.possible.shape[-1])
+                self.tables[name] = slice(n_weights, n_weights := n_weights + len(entries))
+        self.n_plain = n_weights
+        self.row_starts = np.flatnonzero(np.diff(np.concatenate(rows), prepend=-1))
+        starts = [np.log(np.maximum(self.base[np.concatenate(positions)], TINY))]
+
+        n_tied = {group[0]: len(group) for group in network.ties}
+        for name in others:
+            knowledge, family = network[name].knowledge, network.family(name)
+            starts.append(knowledge.start(family))
+            weights = slice(n_weights, n_weights := n_weights + len(starts[-1]))
+            self.kinds[name] = _Kind(knowledge, family, weights, n_tied.get(name, 1))
+            slots = () if knowledge.per_row else structure.slots[name]
+            positions += [slot.start + np.arange(slot.possible.size) for slot in slots]
+        self.positions, self.start = np.concatenate(positions), np.concatenate(starts)
+        slices = self.tables | {name: kind.weights for name, kind in self.kinds.items()}
+        self.learned = list(slices)
+        self.unknown = np.zeros(n_weights, dtype=bool)
+        for name, weights in slices.items():
+            self.unknown[weights] = not network[name].knowledge.given
+
+    def probabilities(self, weights: Any) -> Any:
+        """Compute the learned probabilities, in the order of `positions`."""
+        if not self.kinds:
+            return _softmax(weights, self.row_starts)
+        parts = [_softmax(weights[: self.n_plain], self.row_starts)]
+        for knowledge, family, own, _ in self.kinds.values():
+            if not knowledge.per_row:
+                parts += [anp.ravel(table) for table in knowledge.tables(weights[own], family)]
+        return anp.concatenate(parts)
+
+    def flat(self, probabilities: Any) -> Any:
+        """Put the learned probabilities among the fixed ones."""
+        return _scatter(probabilities, self.base, self.positions)
+
+    def log_density(self, name: str, weights: Any, values: np.ndarray) -> Any:
+        """Compute a per-row node's log-values."""
+        knowledge, family = self.network[name].knowledge, self.network.family(name)
+        kind = self.kinds.get(self.leaders[name])
+        own = knowledge.start(family) if kind is None else weights[kind.weights]
+        return knowledge.log_density(own, family, values)
+
+    def row_sums(self, entries: np.ndarray) -> np.ndarray:
+        """Give each entry of the plain tables the sum of its row."""
+        return _per_row(np.add, entries, self.row_starts)
+
+    def fitted(self, weights: np.ndarray) -> Network:
+        """Write the weights back. Tables that nothing informed take their neutral values."""
+        network = self.network
+        flat = self.flat(self.probabilities(weights))
+        slots = structure_of(network).slots
+        knowledge = {}
+        for node in network:
+            if node.name != self.leaders[node.name]:
+                continue
+            if node.name in self.tables:
+                slot = slots[node.name][0]
+                table = flat[slot.start : slot.start + slot.possible.size]
+                table = table.reshape(slot.possible.shape).copy()
+                knowledge[node.name] = node.knowledge.replace(values=table, support=None)
+            elif node.name in self.kinds or not node.knowledge.given:
+                family, kind = network.family(node.name), self.kinds.get(node.name)
+                own = node.knowledge.start(family) if kind is None else weights[kind.weights]
+                knowledge[node.name] = node.knowledge.fitted(own, family)
+        changed = (node for node in network if self.leaders[node.name] in knowledge)
+        return network.with_nodes(
+            *(node.replace(knowledge=knowledge[self.leaders[node.name]]) for node in changed)
+        )
+
+
+class LogPrior:
+    """The log-prior of some parameters.
+
+    Only the generative term informs the tables outside `decisive`, so their prior is weighed as
+    that term is: a pseudo-row then counts as one row everywhere. After earlier batches, the
+    given values are a prior as strong as those batches.
+
+    Attributes
+    ----------
+    counts : ndarray
+        The pseudo-count of each learned probability.
+    """
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        prior: Prior,
+        decisive: Collection[str],
+        generative_weight: float,
+        memory: Memory | None,
+    ) -> None:
+        self.parameters = parameters
+        network, plain = parameters.network, parameters.positions[: parameters.n_plain]
+        scales = {n: 1.0 if n in decisive else generative_weight for n in parameters.learned}
+        counts = np.empty(parameters.n_plain)
+        for name, own in parameters.tables.items():
+            given = network[name].knowledge.given
+            counts[own] = prior.strength * parameters.base[plain[own]] if given else prior.alpha
+            counts[own] *= scales[name]
+        if memory is not None:
+            counts = generative_weight * parameters.row_sums(memory.counts[plain])
+            counts *= parameters.base[plain]
+        parts, self.extras = [counts], []
+        for name, (knowledge, family, own, n_tied) in parameters.kinds.items():
+            its_prior, scale = prior, scales[name]
+            if memory is not None:
+                n_rows = np.prod(family.shape[: len(family.shape) - bool(family.child.states)])
+                seen = memory.weight * n_tied / min(n_rows, max(own.stop - own.start, 1))
+                its_prior, scale = prior._replace(strength=seen), generative_weight
+            if not knowledge.per_row:
+                parts += [scale * c.ravel() for c in knowledge.pseudo_counts(family, its_prior)]
+            self.extras.append((knowledge, family, own, its_prior, scale))
+        self.counts = np.concatenate(parts)
+
+    def __call__(self, weights: Any, probabilities: Any) -> Any:
+        total = _dirichlet(probabilities, self.counts)
+        for knowledge, family, own, prior, scale in self.extras:
+            total = total + scale * knowledge.log_prior(weights[own], family, prior)
+        return total
+
+
+def _per_row(reduction: np.ufunc, entries: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return reduction.reduceat(entries, starts).repeat(np.diff(starts, append=len(entries)))
+
+
+@primitive
+def _softmax(logits: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Normalise rows of unequal lengths. No entry reaches zero, which would be a constraint."""
+    powers = np.exp(logits - _per_row(np.maximum, logits, starts))
+    return np.maximum(powers / _per_row(np.add, powers, starts), TINY)
+
+
+@primitive
+def _scatter(entries: np.ndarray, base: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    flat = base.copy()
+    flat[positions] = entries
+    return flat
+
+
+@primitive
+def _dirichlet(probabilities: np.ndarray, counts: np.ndarray) -> float:
+    return float((counts * np.log(np.maximum(probabilities, TINY))).sum())
+
+
+defvjp(_softmax, lambda p, _, starts: lambda g: p * (g - _per_row(np.add, g * p, starts)))
+defvjp(_scatter, lambda flat, entries, base, positions: lambda g: g[positions])
+defvjp(_dirichlet, lambda total, p, counts: lambda g: g * counts / np.maximum(p, TINY))
