@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skbk._network.variables import Family, Variable
+from skbk._network.variables import Family, Variable, by_label
 
 
 def _numbers(stated: Any, shapes: list[tuple[int, ...]], what: str) -> np.ndarray:
@@ -57,7 +57,7 @@ def _read_effects(stated: Any, parent: Variable, one: tuple[int, ...], what: str
     size = max(len(parent.states), 1)
     if stated is None:
         return np.full((size, *(one or (1,))), np.nan)
-    if isinstance(stated, Mapping):
+    if isinstance(stated := by_label(stated), Mapping):
         by_position = {parent.position(state): row for state, row in stated.items()}
         stated = [by_position.get(i, np.zeros(one)) for i in range(size)]
     numbers = _numbers(stated, [one, (size, *one)] if parent.states else [one], what)

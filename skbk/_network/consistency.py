@@ -55,19 +55,31 @@ def _search(
     # Relations wait at the last of their variables, which is the first to be eliminated.
     waiting: dict[int, list[_Relation]] = defaultdict(list)
     relations = [_Relation(c.variables, c.allowed, frozenset([c])) for c in constraints]
+    settled: dict[Hashable, _Relation] = {}
     for name in reversed(order):
         for relation in relations:
             if not relation.allowed.any():
                 return relation.sources
+            if len(relation.scope) == 1 and relation.allowed.sum() == 1:
+                settled[relation.scope[0]] = relation
             if not relation.allowed.all():
                 waiting[max(rank[str(v)] for v in relation.scope)].append(relation)
         relations = waiting.pop(rank[name], [])
         if relations:
-            own = factors(name) or [Factor((name,), np.array(True))]
-            for scope, possible in reversed(own):
-                table = [] if possible.all() else [_Relation(scope, possible, frozenset([name]))]
-                relations = _eliminate(scope[-1], [*table, *relations])
+            for scope, possible in reversed(factors(name) or [Factor((name,), np.array(True))]):
+                if not possible.all():
+                    table = _Relation(scope, possible, frozenset([name]))
+                    relations.insert(0, _substitute(table, settled))
+                relations = _eliminate(scope[-1], relations)
     return next((r.sources for r in relations if not r.allowed.any()), frozenset())
+
+
+def _substitute(table: _Relation, settled: dict[Hashable, _Relation]) -> _Relation:
+    """Drop the axes of parents that have one state left, so that many of them cost nothing."""
+    for parent in table.scope[:-1]:
+        if parent in settled:
+            table = _eliminate(parent, [table, settled[parent]])[0]
+    return table
 
 
 def _eliminate(variable: Hashable, relations: list[_Relation]) -> list[_Relation]:

@@ -1,6 +1,5 @@
 """Immutable values that compare and hash by what they contain, arrays included."""
 
-import copy
 import hashlib
 from collections.abc import Mapping
 from typing import Any, Self
@@ -52,7 +51,8 @@ class Content:
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some attributes changed, without validating them."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__getstate__())
         other.__setstate__(changes)
         return other
 
@@ -66,6 +66,9 @@ class Content:
 
     def __hash__(self) -> int:
         return int.from_bytes(self._digest()[:7])
+
+    def __copy__(self) -> Self:
+        return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

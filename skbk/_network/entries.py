@@ -13,6 +13,9 @@ from skbk._network.simplex import TOLERANCE, bounded_softmax, tighten
 from skbk._network.table import normalised
 from skbk._network.variables import Family
 
+#: How far a row's bounds or values may miss a sum of 1 through rounding in earlier training.
+_SLACK = 1e-10
+
 
 class Entries(Knowledge):
     """What is known about single entries or rows of a table. The rest is learned.
@@ -58,6 +61,7 @@ class Entries(Knowledge):
     low: np.ndarray
     high: np.ndarray
     strength: np.ndarray
+    trained: bool
 
     def __init__(
         self,
@@ -83,7 +87,7 @@ class Entries(Knowledge):
         shapes = {self.values.shape, self.low.shape, self.high.shape}
         self._check_fits(family, shapes == {family.shape}, self.strength.shape == family.shape[:-1])
         _check_agree(family, {"at least": self._pinned[0]}, {"at most": self._pinned[1]})
-        self._check_rows(family)
+        self._check_claims(family)
         return self
 
     def _read(self, family: Family) -> Self:
@@ -92,24 +96,23 @@ class Entries(Knowledge):
             for what in ("fixed", "low", "high", "prior")
         )
         fixed, prior = normalised(fixed, family), normalised(prior, family)
-        _check_agree(family, {"at least": low}, {"at most": high})
-        _check_agree(family, {"at least": low, "fixed at": fixed}, {"given the prior": prior})
-        _check_agree(family, {"given the prior": prior}, {"at most": high, "fixed at": fixed})
-        _check_agree(family, {"at least": low}, {"fixed at": fixed})
-        _check_agree(family, {"fixed at": fixed}, {"at most": high})
+        exact = {"fixed at": fixed, "given the prior": prior}
+        _check_agree(family, {"at least": low} | exact, exact | {"at most": high})
         read = self.replace(
             stated=None,
+            trained=False,
             values=np.fmax(fixed, prior),
             low=np.fmax(np.fmax(low, fixed), 0),
             high=np.fmin(np.fmin(high, fixed), 1),
             strength=_read_strength(self.stated["strength"], prior, family),
         )
-        read._check_rows(family)
+        read._check_claims(family)
         least, most = tighten(*read._pinned)
         values = np.where(np.isnan(read.values) & (most - least <= TOLERANCE), least, read.values)
         return read.replace(values=values, high=np.where(values == 0, 0, read.high))
 
-    def _check_rows(self, family: Family) -> None:
+    def _check_claims(self, family: Family) -> None:
+        """Refuse bounds and values that no table can meet together."""
         low, high = self._pinned
         for bound, word, excess in [
             (low, "at least", low.sum(axis=-1) - 1),
@@ -173,7 +176,9 @@ class Entries(Knowledge):
         return [self.given_table(family)]
 
     def _strengths(self, prior: Prior) -> np.ndarray:
-        return np.where(np.isnan(self.strength), prior.strength, self.strength)[..., None]
+        # Fitted values have data behind them too, which a weak strength must not discard.
+        own = np.maximum(self.strength, prior.strength) if self.trained else self.strength
+        return np.where(np.isnan(own), prior.strength, own)[..., None]
 
     def pseudo_counts(self, family: Family, prior: Prior) -> list[np.ndarray]:
         vague = prior.alpha * self.possible(family).sum(axis=-1, keepdims=True)
@@ -190,13 +195,14 @@ class Entries(Knowledge):
         return anp.sum(lacking.sum(axis=-1) * partial * anp.log(rest + ~partial))
 
     def fitted(self, weights: np.ndarray, family: Family) -> Self:
-        return self.replace(values=frozen(self.table(weights, family)))
+        return self.replace(values=frozen(self.table(weights, family)), trained=True)
 
     def forget(self) -> Self:
         """Keep the bounds, and drop the fixed and the prior values."""
         fixed = self.low == self.high
         low, high = np.where(fixed, 0.0, self.low), np.where(fixed, 1.0, self.high)
         return self.replace(
+            trained=False,
             values=np.full(low.shape, np.nan),
             low=low,
             high=high,
@@ -217,10 +223,6 @@ class Entries(Knowledge):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(self._summary())})"
-
-
-#: How far a row's bounds or values may miss a sum of 1 through rounding in earlier training.
-_SLACK = 1e-10
 
 
 def _read_probabilities(stated: Any, family: Family, what: str) -> np.ndarray:

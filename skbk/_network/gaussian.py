@@ -111,7 +111,7 @@ class Gaussian(Knowledge):
 
     def log_prior(self, weights: Any, family: Family, prior: Prior) -> Any:
         # The log-likelihood of pseudo-rows drawn from the centre, which is therefore its mode.
-        for_mean, for_sd = np.where(np.isnan([self.mean, self.sd]), prior.alpha, prior.strength)
+        for_mean, for_sd = np.where(np.isnan([self.mean, self.sd]), prior.vague, prior.strength)
         shift, log_ratio = self._moves(weights)
         squares = (for_sd + for_mean * anp.square(shift)) * anp.exp(-2 * log_ratio)
         return -anp.sum(for_sd * log_ratio + squares / 2)

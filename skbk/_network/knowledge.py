@@ -47,6 +47,11 @@ class Prior(NamedTuple):
     strength: float
     alpha: float
 
+    @property
+    def vague(self) -> float:
+        """The pseudo-rows behind an unknown row of two states, which scale other vague priors."""
+        return 2 * self.alpha
+
 
 class Knowledge(Content):
     """Base class for what is known about one variable given its parents.

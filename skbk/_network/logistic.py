@@ -222,13 +222,17 @@ class Logistic(Knowledge):
         return self.values.size
 
     def start(self, family: Family) -> np.ndarray:
+        return self._start
+
+    @cached_property
+    def _start(self) -> np.ndarray:
         standard = self._neutral.copy()
         # The intercept comes last, since the centring makes it depend on all the others.
         for own in reversed(self._slices):
             if not np.isnan(self.values[own]).any():
                 miss = self.values[own] - self._basis[own] @ standard
                 standard[own] += np.linalg.lstsq(self._basis[own, own], miss)[0]
-        return self._to_weights(standard)
+        return frozen(self._to_weights(standard))
 
     def log_density(self, weights: Any, family: Family, values: np.ndarray) -> Any:
         coefficients = self._to_values(weights)
@@ -266,7 +270,7 @@ class Logistic(Knowledge):
 
     def log_prior(self, weights: Any, family: Family, prior: Prior) -> Any:
         known = ~np.isnan(self.values)
-        precision = ~known * (prior.alpha / _SPREAD**2)
+        precision = ~known * (prior.vague / _SPREAD**2)
         precision[0] *= (_SPREAD / _INTERCEPT_SPREAD) ** 2
         moves = anp.clip(weights, -1e50, 1e50) - self._to_weights(self._neutral)
         total = anp.dot(precision.ravel(), anp.square(moves))
@@ -276,7 +280,9 @@ class Logistic(Knowledge):
             # The intercept is judged at a typical row, not at one where all parents are 0.
             is_intercept = np.arange(len(known))[:, None] < self._slices[0].stop
             miss = miss * spread[:, None] + anp.dot(mean, miss) * (is_intercept & known)
-            total += prior.strength * _INFORMATION * anp.sum(anp.square(miss))
+            # As many pseudo-rows as a table would have, if it had no more rows than coefficients.
+            n_rows = prior.strength * min(np.prod(family.shape[:-1]), known.size)
+            total += n_rows * _INFORMATION * anp.sum(anp.square(miss))
         return -total / 2
 
     def fitted(self, weights: np.ndarray, family: Family) -> Self:

@@ -94,17 +94,16 @@ class Monotone(Entries):
         family.check_discrete()
         family.check_size("Use fewer parents or bins, or Logistic() with signs.", MAX_MONOTONE_SIZE)
         family.check_varies()
-        bound = super().bind(family)
-        if self.named is not None:
-            named = self.named if any(self.named) else ([v.name for v in family.parents], ())
-            signs = family.signs(*named)
-            trends = -signs * family.directions[:-1] * family.child.direction
-            bound = bound.replace(named=None, signs=signs, trends=trends, weights=None)
-        self._check_fits(family, len(bound.trends) == len(family.parents))
-        bound._check_order(family)
-        return bound
+        if self.named is None:
+            self._check_fits(family, len(self.trends) == len(family.parents))
+            return super().bind(family)
+        named = self.named if any(self.named) else ([v.name for v in family.parents], ())
+        signs = family.signs(*named)
+        trends = -signs * family.directions[:-1] * family.child.direction
+        return self.replace(named=None, signs=signs, trends=trends, weights=None).bind(family)
 
-    def _check_order(self, family: Family) -> None:
+    def _check_claims(self, family: Family) -> None:
+        super()._check_claims(family)
         low, high = self._pinned
         if (high - low == 1).all():
             return
@@ -112,8 +111,8 @@ class Monotone(Entries):
         low, high = np.maximum(self.low, low - 1e-9), np.minimum(self.high, high + 1e-9)
         if (conflict := Dominance(low, high, self.trends).conflict()) is None:
             return
-        claims = [self._claim(entry, family, "at least") for entry in conflict.low]
-        claims += [self._claim(entry, family, "at most") for entry in conflict.high]
+        sides = dict.fromkeys(conflict.low, "at least") | dict.fromkeys(conflict.high, "at most")
+        claims = [self._claim(entry, family, sides[entry]) for entry in sorted(sides)]
         orders = [
             f"{'increases' if self.signs[i] > 0 else 'decreases'} with {family.parents[i].name!r}"
             for i in dict.fromkeys(conflict.parents)
@@ -199,7 +198,7 @@ class Monotone(Entries):
 
     def log_prior(self, weights: Any, family: Family, prior: Prior) -> Any:
         # Logits that stray beyond an order or a bound feel no data, so they need a pull back.
-        pull = prior.strength / 100 if self.given else prior.alpha
+        pull = prior.strength / 100 if self.given else prior.vague
         moves = anp.clip(weights, -1e6, 1e6) - self._start
         total = -pull * _TAILS * anp.sum(anp.log1p(anp.square(moves) / (2 * _TAILS)))
         if self._logit_range:

@@ -16,7 +16,7 @@ import numpy as np
 from skbk._network.content import frozen
 from skbk._network.knowledge import TINY, Factor, Knowledge, Prior, softmax
 from skbk._network.table import read_table
-from skbk._network.variables import NEGATIVE_WORDS, Family, Variable, abridged, check_size
+from skbk._network.variables import NEGATIVE_WORDS, Family, Variable, abridged, by_label, check_size
 
 _ABSENT_WORDS = NEGATIVE_WORDS | {"0", "0.0", "normal", "ok", "healthy"}
 
@@ -105,7 +105,7 @@ class NoisyMAX(Knowledge):
         """Read a row for each state of the link's parent, which is absent at position `off`."""
         (parent,) = link.parents
         present = [i for i in range(len(parent.states)) if i != off]
-        if isinstance(stated, Mapping):
+        if isinstance(stated := by_label(stated), Mapping):
             by_state = {parent.position(state): row for state, row in stated.items()}
         elif stated is None or self._is_row(stated):
             by_state = dict.fromkeys(present, stated)
@@ -199,7 +199,7 @@ class NoisyMAX(Knowledge):
         return self._chain(self.values) if self.given else super().given_tables(family)
 
     def table(self, weights: Any, family: Family) -> Any:
-        return _expand(self.tables(weights, family), family)
+        return _expand(self.tables(weights, family), family) + TINY * self.possible(family)
 
     def given_table(self, family: Family) -> np.ndarray:
         return _expand(self.given_tables(family), family)
@@ -308,7 +308,7 @@ def _expand(chain: list[Any], family: Family) -> Any:
 
 def _read_absent(stated: Any, family: Family) -> list[int]:
     """Find the absent state of each parent, and then of the effect."""
-    if isinstance(stated, Mapping):
+    if isinstance(stated := by_label(stated), Mapping):
         causes = {name: state for name, state in stated.items() if name != family.name}
         states = [*family.by_parent(causes, "absent states"), stated.get(family.name)]
     else:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from skbk._network.table import row_index, shaped
-from skbk._network.variables import Family
+from skbk._network.variables import Family, by_label
 
 
 def read_entries(stated: Any, family: Family, what: str) -> np.ndarray:
     """Read a number for some entries: one for all, a table with gaps, or a dict of rows."""
     entries = np.full(family.shape, np.nan)
-    if not isinstance(stated, Mapping):
+    if not isinstance(stated := by_label(stated), Mapping):
         return _filled(entries, stated, family, what)
     for key, row in (stated if family.parents or () in stated else {(): stated}).items():
         index = row_index(key, family, wildcards=True)
-        if not isinstance(row, Mapping):
+        if not isinstance(row := by_label(row), Mapping):
             row = dict(zip(family.child.states, _listed(row, key, family, what)))
         for state, value in row.items():
             entry = (*index, family.child.position(state))
@@ -27,7 +27,7 @@ def read_entries(stated: Any, family: Family, what: str) -> np.ndarray:
 def read_rows(stated: Any, family: Family, what: str) -> np.ndarray:
     """Read a number for some rows: one for all, an array with gaps, or a dict."""
     rows = np.full([len(v.states) for v in family.parents], np.nan)
-    if not isinstance(stated, Mapping):
+    if not isinstance(stated := by_label(stated), Mapping):
         return _filled(rows, stated, family, what)
     for key, value in stated.items():
         rows[row_index(key, family, wildcards=True)] = _number(value, key, family, what)

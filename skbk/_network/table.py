@@ -9,7 +9,7 @@ import numpy as np
 
 from skbk._network.content import frozen
 from skbk._network.knowledge import TINY, Knowledge, softmax
-from skbk._network.variables import Family, call_on_states
+from skbk._network.variables import Family, by_label, call_on_states
 
 #: How far a row may miss a sum of 1: three entries typed as 0.33 pass.
 ROUNDING = 0.0101
@@ -108,7 +108,7 @@ class Table(Knowledge):
 
 def read_table(values: Any, family: Family) -> np.ndarray:
     """Validate probabilities in any form that `Table` takes, and normalise their rows."""
-    if isinstance(values, Mapping):
+    if isinstance(values := by_label(values), Mapping):
         values = _rows_from_dict(values, family)
     table = shaped(values, family, float, family.shape)
     if (bad := np.argwhere(~(table >= 0))).size:
@@ -171,7 +171,7 @@ def _rows_from_dict(rows: Mapping[Any, Any], family: Family) -> list[Any]:
         index = row_index(key, family)
         if index in found:
             raise ValueError(f"The table repeats {family.describe_row(index)}. Keep one.")
-        if isinstance(row, Mapping):
+        if isinstance(row := by_label(row), Mapping):
             entries = {family.child.position(state): value for state, value in row.items()}
             row = [entries.get(i, 0.0) for i in range(family.shape[-1])]
         found[index] = row

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +83,8 @@ class Bins(Content):
     """
 
     def __init__(self, edges: int | Sequence[float] = 5) -> None:
+        if isinstance(edges, bool | str) or not isinstance(edges, int | np.integer | Iterable):
+            raise TypeError(f"Bins takes a number of bins or a list of edges; got {edges!r}.")
         given = None if isinstance(edges, int | np.integer) else tuple(map(float, edges))
         self.edges = given
         self.n_bins = int(edges) if given is None else len(given) + 1  # type: ignore[arg-type]
@@ -96,8 +98,10 @@ class Bins(Content):
         """A description of each interval."""
         if not self.edges:
             return tuple(f"bin {i}" for i in range(self.n_bins))
-        inner = (f"{low:g} to {high:g}" for low, high in itertools.pairwise(self.edges))
-        return (f"< {self.edges[0]:g}", *inner, f">= {self.edges[-1]:g}")
+        spellings = ([f"{edge:.{digits}g}" for edge in self.edges] for digits in range(6, 18))
+        edges = next(texts for texts in spellings if not repeated(texts))
+        inner = (f"{low} to {high}" for low, high in itertools.pairwise(edges))
+        return (f"< {edges[0]}", *inner, f">= {edges[-1]}")
 
     def __repr__(self) -> str:
         return f"Bins({self.n_bins if self.edges is None else list(self.edges)})"
@@ -194,8 +198,8 @@ class Family(NamedTuple):
         names = [v.name for v in self.parents]
         if items is None:
             return [None] * len(names)
-        if hasattr(items, "keys"):
-            if strangers := sorted(set(items.keys()) - set(names), key=str):
+        if isinstance(items := by_label(items), Mapping):
+            if strangers := sorted(set(items) - set(names), key=str):
                 raise ValueError(
                     f"The {what} of {self.name!r} name {strangers[0]!r}, which is not one of its "
                     f"parents. {closest(strangers[0], names)}"
@@ -250,6 +254,13 @@ class Family(NamedTuple):
         """Refuse a family for which a full table cannot be written down."""
         self.check_discrete()
         self.check_size("Add intermediate variables; NoisyOR() and NoisyMAX() need no full table.")
+
+
+def by_label(values: Any) -> Any:
+    """Turn a pandas series or frame into a dict, so that it is read by label, not by position."""
+    if not hasattr(values, "to_dict"):
+        return values
+    return values.to_dict("index") if hasattr(values, "columns") else values.to_dict()
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
