@@ -4,6 +4,8 @@ from skbk._estimators.ac import ACClassifier
 from skbk._estimators.cnn import SmallCNNClassifier
 from skbk._estimators.dbn import RelevanceDBNClassifier
 from skbk._estimators.noise import ShapeNoiseGenerator
+from skbk._estimators.planning import plan_circuit
+from skbk._estimators.rules import RelevanceRuleAppender, Rule
 from skbk._network import (
     Bins,
     Constraint,
@@ -39,7 +41,10 @@ __all__ = [
     "NoisyMAX",
     "NoisyOR",
     "RelevanceDBNClassifier",
+    "RelevanceRuleAppender",
+    "Rule",
     "ShapeNoiseGenerator",
     "SmallCNNClassifier",
     "Table",
+    "plan_circuit",
 ]

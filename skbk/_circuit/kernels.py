@@ -225,7 +225,7 @@ def _forward(
         elif op == _MATMUL:
             a, result = values[step.a * width(lanes) :], values[out * width(lanes) :]
             dgemm(False, width(lanes), n_core, step.n_a, a, static[step.b :], 0.0, result)
-        elif op == _INDICATOR or op == _FEATURE:
+        elif op == _INDICATOR or op == _FEATURE:  # noqa: SIM109, a tuple is slow to compile
             yes, no = (zero, splat(lanes, -np.inf)) if in_logs and op == _INDICATOR else (one, zero)
             unseen = yes if op == _INDICATOR else no
             for k in range(n_core):

@@ -19,7 +19,6 @@ from numba.core import cgutils
 from numba.extending import (
     NativeValue,
     get_cython_function_address,
-    intrinsic,
     lower_builtin,
     models,
     register_model,
@@ -27,6 +26,8 @@ from numba.extending import (
     typeof_impl,
     unbox,
 )
+
+from skbk._jit import intrinsic
 
 LINEAR, LOG, MAX = range(3)
 
@@ -208,7 +209,10 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 @intrinsic
 def exp(typing: Any, x: Any) -> Any:
-    """Exponentiate numbers below 709. Those below -708, and NaN, give zero."""
+    """Exponentiate numbers below 709. Those below -708, and NaN, give zero.
+
+    Its rounding trick does not survive reordered sums, so use it in subroutines only.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # x = k ln 2 + r with r small. Adding 1.5 * 2^52 rounds k into the last bits of a float.

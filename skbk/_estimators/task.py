@@ -171,7 +171,7 @@ def make_task(stated: Network | None, batch: Batch, settings: Any, classes: Any)
     targets = tuple(column.name for column in batch.labels)
     columns = {c.name: c for c in (*batch.features, *batch.labels, *batch.side)}
     if stated is not None and not settings.attach_columns:
-        _check_variables(stated, features, targets, [column.name for column in batch.side])
+        check_variables(stated, features, targets, [column.name for column in batch.side])
     declared = {node.name for node in stated or () if node.states is not None}
     for column in batch.labels:
         if column.name not in declared:
@@ -192,9 +192,10 @@ def make_task(stated: Network | None, batch: Batch, settings: Any, classes: Any)
     return Task(network, Encoder(network, names, lenient, groups), described, lenient)
 
 
-def _check_variables(
+def check_variables(
     network: Network, features: Sequence[str], targets: Sequence[str], side: Sequence[str]
 ) -> None:
+    """Refuse a name that is no variable."""
     for what, names in (("The target", targets), ("Column", features), ("Side column", side)):
         for name in names:
             if name not in network:
