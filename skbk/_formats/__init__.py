@@ -1,6 +1,13 @@
 """Networks in and out: files in five formats, and pgmpy models."""
 
-from skbk._formats.endings import read_network, write_network
+from skbk._formats.endings import read_document, read_network, write_document, write_network
 from skbk._formats.pgmpy_models import from_pgmpy, to_pgmpy
 
-__all__ = ["from_pgmpy", "read_network", "to_pgmpy", "write_network"]
+__all__ = [
+    "from_pgmpy",
+    "read_document",
+    "read_network",
+    "to_pgmpy",
+    "write_document",
+    "write_network",
+]

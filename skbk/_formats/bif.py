@@ -1,39 +1,40 @@
 """BIF, the Bayesian Interchange Format, as JavaBayes, bnlearn, pgmpy and pyAgrum write it.
 
-The grammar is matched a statement at a time, and NumPy converts a whole table's numbers at once.
+One pattern matches a whole statement, such as a row with all its numbers.
 """
 
 import itertools
+import math
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from skbk._formats.files import located
-from skbk._formats.reading import Builder, read_numbers, split_numbers
-from skbk._formats.scanner import QUOTED, Line, Scanner, quote, unquote
-from skbk._network import Family, Network, Table
+from skbk._formats.reading import Builder, read_numbers
+from skbk._formats.scanner import QUOTED, WORD, Line, Scanner, quote, unquote
+from skbk._formats.writing import check_writable, spell_rows
+from skbk._network import Family, Network, State, Table
 from skbk._network.table import row_index
 
-# Two slashes with a word on both sides, as in a URL, start no comment.
-_COMMENT = r"//(?:(?<![^\s;,{}()]//)|(?!\S)).*|/\*(?s:.*?)(?:\*/|\Z)"
-_NAMES = rf'\(((?:[^"();]++|{QUOTED}|\([^"();]*+\))*+)\)'
-_NUMBERS = r"([^;(){}]*+);"
+# Two slashes within a word, as in a URL, start no comment.
+_COMMENT = r"//(?:(?<![^\s;,{}()]//)|(?!\S)).*|/\*(?s:.*?)\*/|(?P<unclosed>/\*)"
+_NAMES = rf'\((?P<names>(?:[^"()]++|{QUOTED}|\([^"()]*+\))*+)\)'
 
 _BLOCK = re.compile(
-    rf'(network|variable)\b\s*+({QUOTED}|[^"{{}};\n]*+)\s*+\{{|probability\s*+{_NAMES}\s*+\{{'
+    rf'(?P<keyword>network|variable)\b\s*+(?P<name>{QUOTED}|[^"{{}};\n]*+)\s*+\{{'
+    rf"|probability\s*+{_NAMES}\s*+\{{"
 )
 _END = re.compile(r"\}(?:\s*+;)?")
-_PROPERTIES = re.compile(
-    rf"(?:property\b(?:{QUOTED}|[^;\n]|\n(?!\s*+(?:type|table|default)\b))*+;\s*+)*+"
-)
+_PROPERTIES = re.compile(rf'(?:property\b(?:[^;"\\]++|\\"?|{QUOTED}|")*+;\s*+)++')
 _TYPE = re.compile(
     rf'type\s++discrete\s*+\[\s*+(\d{{1,9}})\s*+\]\s*+\{{((?:[^"{{}}]++|{QUOTED})*+)\}}\s*+;'
 )
-_ENTRY = re.compile(rf"(?:{_NAMES}|(table|default)\b){_NUMBERS}")
-_WORD = re.compile(rf'{QUOTED}|[^\s",]++')
+_ENTRY = re.compile(rf"(?:{_NAMES}|(?P<keyword>table|default)\b)(?P<numbers>[^;(){{}}]*+);")
 _PHRASE = re.compile(rf'{QUOTED}|[^\s",]++(?:[ \t]++[^\s",]++)*+')
-_HEAD = re.compile(rf'((?:[^"|]++|{QUOTED})*+)\|?(.*)', re.DOTALL)
+_BAR = re.compile(rf'((?:[^"|]++|{QUOTED})*+)\|?(.*)', re.DOTALL)
+_NEEDS_QUOTES = re.compile(r'[\s",;(){}|\\]|/[/*]')
 
 
 class _Probability(NamedTuple):
@@ -46,27 +47,46 @@ class _Probability(NamedTuple):
 
 def parse(data: bytes) -> Network:
     """Read the content of a BIF file."""
-    scanner, builder, blocks = Scanner(data, _COMMENT), Builder(), []
+    scanner, builder, probabilities = Scanner(data, _COMMENT), Builder(), []
     while not scanner.done:
         line = scanner.line
-        keyword, name, head = scanner.need(
-            _BLOCK, "a network, variable or probability block"
-        ).groups()
+        block = scanner.need(_BLOCK, "a network, variable or probability block")
         scanner.take(_PROPERTIES)
-        if keyword == "variable":
-            builder.declare(unquote(name.strip()), _scan_states(scanner), line)
-        if keyword is None:
-            blocks.append(_Probability(line, head, _scan_entries(scanner)))
-        else:
-            scanner.need(_END, "a property that ends in ';', or '}'")
-    for block in blocks:
-        with located(block.line):
-            family = builder.family(*_read_head(block.head, builder))
-            builder.reserve(family)
-        table = _read_table(block, family)
-        with located(block.line):
-            builder.define(family, Table(table))
+        if block["keyword"] == "variable":
+            builder.declare(unquote(block["name"].strip()), _scan_states(scanner), line)
+        elif block["keyword"] is None:
+            probabilities.append(_Probability(line, block["names"], _scan_entries(scanner)))
+        scanner.need(_END, "a statement that ends in ';', or '}'")
+    for probability in probabilities:
+        _define(probability, builder)
     return builder.network()
+
+
+def render(network: Network) -> str:
+    """Write the content of a BIF file."""
+    check_writable(network, "BIF")
+    lines = ["network unknown {", "}"]
+    for node in network:
+        states = list(map(_spell, node.variable.states))
+        type_ = f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};"
+        lines += [f"variable {_spell(node.name)} {{", type_, "}"]
+    for node in network:
+        head, keys = _spell(node.name), ["table"]
+        if node.parents:
+            head += " | " + ", ".join(map(_spell, node.parents))
+            keys = [f"({key})" for key in _row_keys(network.family(node.name))]
+        rows = spell_rows(network.table(node.name), ", ")
+        lines += [f"probability ( {head} ) {{", *map("  {} {};".format, keys, rows), "}"]
+    return "\n".join(lines) + "\n"
+
+
+def _spell(name: State) -> str:
+    text = str(name)
+    return quote(text) if _NEEDS_QUOTES.search(text) else text
+
+
+def _row_keys(family: Family) -> Iterator[str]:
+    return map(", ".join, itertools.product(*(map(_spell, v.states) for v in family.parents)))
 
 
 def _scan_states(scanner: Scanner) -> list[str]:
@@ -82,58 +102,74 @@ def _scan_states(scanner: Scanner) -> list[str]:
 def _scan_entries(scanner: Scanner) -> list[re.Match[str]]:
     entries = []
     while True:
-        while entry := scanner.take(_ENTRY):
+        if entry := scanner.take(_ENTRY):
             entries.append(entry)
-        if not scanner.take(_PROPERTIES)[0]:
-            scanner.need(_END, "a row, table or default that ends in ';', or '}'")
+        elif not scanner.take(_PROPERTIES):
             return entries
 
 
 def _split_names(text: str, count: int) -> list[str]:
-    """Split at commas, where names may hold spaces, or else at spaces, to get `count` names."""
+    """Split at commas, so that names may hold spaces; at spaces too if that gives too few."""
     names = _PHRASE.findall(text)
-    return list(map(unquote, names if len(names) >= count else _WORD.findall(text)))
+    return list(map(unquote, names if len(names) >= count else WORD.findall(text)))
+
+
+def _define(block: _Probability, builder: Builder) -> None:
+    with located(block.line):
+        family = builder.family(*_read_head(block.head, builder))
+    entries = _read_entries(block.entries, family)
+    with located(block.line):
+        builder.define(family, Table(_fill_table(entries, family)))
 
 
 def _read_head(text: str, builder: Builder) -> tuple[str, list[str]]:
     """Read ``child | parent, parent``, in which the bar and the commas are optional."""
-    phrases = [name for side in _HEAD.findall(text)[0] for name in _PHRASE.findall(side)]
-    names = []
-    for phrase in phrases:
-        names += map(unquote, [phrase] if phrase in builder else _WORD.findall(phrase))
-    if not names:
-        raise ValueError("The probability block names no variable.")
+    names: list[str] = []
+    for side in _BAR.findall(text)[0]:
+        for phrase in _PHRASE.findall(side):
+            names += map(unquote, [phrase] if phrase in builder else WORD.findall(phrase))
+        if not names:
+            raise ValueError("The probability block names no variable.")
     return names[0], names[1:]
 
 
-def _read_table(block: _Probability, family: Family) -> np.ndarray:
+def _read_entries(entries: list[re.Match[str]], family: Family) -> dict[int | str, list[float]]:
+    """Read each statement's numbers, under its keyword or the position of its row."""
+    name, (*parent_shape, n_states) = family.name, family.shape
+    # Nearly all rows are spelled as we would, and this finds them without splitting their names.
+    usual = dict(zip(_row_keys(family), range(len(entries))))
+    found: dict[int | str, list[float]] = {}
+    for entry in entries:
+        names, keyword, numbers = entry.groups()
+        try:
+            key = keyword or usual.get(names.strip())
+            if key is None:
+                index = row_index(tuple(_split_names(names, len(parent_shape))), family)
+                key = int(np.ravel_multi_index(index, parent_shape))
+            if key in found:
+                raise ValueError(f"{name!r} repeats {keyword or f'the row ({names})'}. Keep one.")
+            count = math.prod(family.shape) if keyword == "table" else n_states
+            found[key] = read_numbers(numbers, count, name)
+        except ValueError as error:
+            raise ValueError(f"{Line(entry.string, entry.start())}: {error}") from None
+    return found
+
+
+def _fill_table(rows: dict[int | str, list[float]], family: Family) -> np.ndarray:
     *parent_shape, n_states = family.shape
-    table = np.empty((int(np.prod(parent_shape)), n_states))
-    filled = np.zeros(len(table), dtype=bool)
-    rows = [entry for entry in block.entries if not entry[2]]
-    keywords = {}
-    for entry in block.entries:
-        if entry[2]:
-            with located(Line(entry.string, entry.start())):
-                if entry[2] in keywords or (entry[2] == "table" and rows):
-                    raise ValueError(f"The probabilities of {family.name!r} are given twice.")
-                shape = (n_states, len(table) if entry[2] == "table" else 1)
-                keywords[entry[2]] = read_numbers(entry[3], shape, family.name).T
-    if keywords:
-        table[:] = keywords.get("table", keywords.get("default"))
-        filled[:] = True
-    usual = dict(zip(map(", ".join, family.rows()), range(len(rows))))
-    seen = {}
-    for entry in rows:
-        with located(Line(entry.string, entry.start())):
-            index = usual.get(entry[1])
-            if index is None:
-                key = tuple(_split_names(entry[1], len(family.parents)))
-                index = int(np.ravel_multi_index(row_index(key, family), parent_shape))
-            seen[index] = split_numbers(entry[3], n_states, "The row")
-    if seen:
-        table[list(seen)] = np.array(list(seen.values()), dtype=float)
-        filled[list(seen)] = True
-    if not filled.all():
-        raise ValueError(f"{block.line}: A row of {family.name!r} is missing.")
+    whole, default = rows.pop("table", None), rows.pop("default", None)
+    if whole and rows:
+        raise ValueError(f"{family.name!r} has both a table and single rows. Keep one of the two.")
+    if whole:
+        # Here, unlike in the other formats, the variable itself varies slowest.
+        return np.reshape(whole, (n_states, -1)).T
+    table = np.empty((math.prod(parent_shape), n_states))
+    if default:
+        table[:] = default
+    elif len(rows) < len(table):
+        missing = next(position for position in itertools.count() if position not in rows)
+        row = family.describe_row(map(int, np.unravel_index(missing, parent_shape)))
+        raise ValueError(f"The table lacks {row}. Add it, or a default row.")
+    if rows:
+        table[np.array(list(rows))] = list(rows.values())
     return table

@@ -1,32 +1,53 @@
-"""Choose a file's format by its ending."""
+"""Read and write a file in the format that its ending names."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from skbk._formats import bif
+from skbk._formats import bif, document, hugin, xdsl, xmlbif
 from skbk._formats.files import FilePath, load, store
 from skbk._network import Network
 
 #: Each module has ``parse(bytes) -> Network`` and ``render(Network) -> str``.
-FORMATS = {".bif": bif}
+FORMATS = {
+    ".bif": bif,
+    ".xdsl": xdsl,
+    ".xmlbif": xmlbif,
+    ".bifxml": xmlbif,
+    ".xml": xmlbif,
+    ".net": hugin,
+    ".json": document,
+}
+_JSON_ONLY = {".json": document}
 
 
 def read_network(path: FilePath) -> Network:
-    """Read a network in the format that the ending of `path` names."""
-    return load(path, _format(path).parse)
+    """Read a network."""
+    return load(path, _format(path, FORMATS).parse)
 
 
 def write_network(network: Network, path: FilePath) -> None:
-    """Write a network in the format that the ending of `path` names."""
-    store(path, _format(path).render(network))
+    """Write a network."""
+    store(path, _format(path, FORMATS).render(network))
 
 
-def _format(path: FilePath) -> ModuleType:
+def read_document(path: FilePath) -> tuple[Network, dict[str, Any]]:
+    """Read a .json file's network and its classifier section, which is empty if there is none."""
+    return load(path, _format(path, _JSON_ONLY).parse_with_extra)
+
+
+def write_document(path: FilePath, network: Network, extra: dict[str, Any]) -> None:
+    """Write a .json file with `extra`, anything that `json` takes, as its classifier section."""
+    store(path, _format(path, _JSON_ONLY).render(network, extra))
+
+
+def _format(path: FilePath, formats: Mapping[str, ModuleType]) -> ModuleType:
     name = Path(path).name
     ending = Path(name.lower().removesuffix(".gz")).suffix
-    if ending not in FORMATS:
+    if ending not in formats:
         raise ValueError(
-            f"The ending of {name!r} names no format. "
-            f"Use one of {', '.join(FORMATS)}, perhaps followed by .gz."
+            f"The name {name!r} must end in {' or '.join(formats)}, perhaps followed by .gz: "
+            "the ending chooses the format."
         )
-    return FORMATS[ending]
+    return formats[ending]

@@ -14,9 +14,10 @@ from typing import TypeVar
 FilePath = str | os.PathLike[str]
 T = TypeVar("T")
 
-#: The largest public network, diabetes, has 5.5 MB and 50,000 parts in BIF.
+# For scale: the largest public networks have 5.5 MB, 50,000 parts and 550,000 entries in BIF.
 MAX_BYTES = 2**27
 MAX_PARTS = 2_000_000
+MAX_ENTRIES = 2**25
 MAX_DEPTH = 64
 
 
@@ -49,8 +50,7 @@ def store(path: FilePath, text: str) -> None:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        error.filename, error.filename2 = str(path), None
-        raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -14,13 +14,8 @@ def from_pgmpy(model: Any) -> Network:
     cpds = _tabular_cpds(model)
     if twice := repeated(map(str, model.nodes)):
         raise ValueError(f"Several variables read as {twice} once they are text. Rename them.")
+    states = {name: cpd.state_names[name] for cpd in cpds.values() for name in cpd.variables}
     # A variable's own CPD has the last word on the order of its states.
-    states = {
-        name: its
-        for cpd in cpds.values()
-        for name, its in cpd.state_names.items()
-        if name in cpd.variables
-    }
     states |= {name: cpd.state_names[name] for name, cpd in cpds.items()}
     nodes = []
     for name in model.nodes:
@@ -36,9 +31,8 @@ def from_pgmpy(model: Any) -> Network:
 def to_pgmpy(network: Network) -> Any:
     """Convert to a `DiscreteBayesianNetwork` with the same distribution."""
     check_tables(network, "A pgmpy model")
-    warn_of_losses(
-        "A pgmpy model", {"bin edges": [n.name for n in network if n.bins]}, stacklevel=3
-    )
+    binned = [node.name for node in network if node.bins and node.bins.edges]
+    warn_of_losses("A pgmpy model", {"the bin edges of": binned}, stacklevel=3)
 
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
@@ -57,7 +51,7 @@ def to_pgmpy(network: Network) -> Any:
             evidence_card=parent_shape,
             state_names={variable.name: list(variable.states) for variable in family.discrete},
         )
-        # add_cpds would search the list, and the graph, once for each table.
+        # add_cpds would search all the earlier tables for each new one.
         model.cpds.append(cpd)
     return model
 
@@ -95,8 +89,9 @@ def _aligned_table(cpd: Any, states: dict[Any, list[Any]]) -> np.ndarray:
         listed = {state: i for i, state in enumerate(cpd.state_names[parent])}
         if listed.keys() != set(states[parent]):
             raise ValueError(
-                f"The CPD of {cpd.variable!r} gives {parent!r} the states {abridged(list(listed))}, "
-                f"but elsewhere it has {abridged(states[parent])}. Pass the same state_names to both."
+                f"The CPD of {cpd.variable!r} gives {parent!r} the states "
+                f"{abridged(list(listed))}, but another gives it {abridged(states[parent])}. "
+                "Pass the same state_names to both."
             )
         table = table.take([listed[state] for state in states[parent]], axis=axis)
     return table

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skbk._formats.files import located
+from skbk._formats.files import MAX_ENTRIES, located
 from skbk._network import Family, Knowledge, Network, Node, Variable
-from skbk._network.variables import MAX_TABLE_SIZE, check_states, closest
+from skbk._network.variables import check_states, closest
 
 
 class Builder:
@@ -32,32 +32,34 @@ class Builder:
             self._variables[name] = Variable(name, check_states(name, states))
             self._places[name] = place
 
-    def family(self, name: str, parents: Sequence[str]) -> Family:
-        """Look up a variable and its parents."""
+    def family(self, name: str, parents: Sequence[str], tabular: bool = True) -> Family:
+        """Look up a variable and its parents, and make sure that their table can be allocated."""
         for member in (name, *parents):
             if member not in self:
                 raise ValueError(f"{member!r} is not declared. {closest(member, self._variables)}")
-        return Family(self._variables[name], tuple(self._variables[p] for p in parents))
-
-    def reserve(self, family: Family) -> int:
-        """Give the size of a full table, before allocating it: a few bytes can ask for a huge one."""
-        family.check_tabular()
-        size = math.prod(family.shape)
-        self._n_entries += size
-        if self._n_entries > MAX_TABLE_SIZE:
-            raise ValueError(f"The tables are over the limit of {MAX_TABLE_SIZE:,} entries in all.")
-        return size
+        if name in self._nodes:
+            raise ValueError(f"{name!r} has a second table. Keep one.")
+        family = Family(self._variables[name], tuple(self._variables[p] for p in parents))
+        if tabular:
+            family.check_tabular()
+            # A default row or a deterministic node asks for a large table in few bytes.
+            self._n_entries += math.prod(family.shape)
+            if self._n_entries > MAX_ENTRIES:
+                raise ValueError(
+                    f"The tables are over the limit of {MAX_ENTRIES:,} entries in all."
+                )
+        return family
 
     def define(self, family: Family, knowledge: Knowledge) -> None:
         """Say what is known about a variable."""
         name, states = family.child
-        if name in self._nodes:
-            raise ValueError(f"{name!r} has a second table. Keep one.")
         parents = [parent.name for parent in family.parents]
         self._nodes[name] = Node(name, states, parents, knowledge.bind(family))
 
     def network(self) -> Network:
         """Build the network, in the order of declaration."""
+        if not self._variables:
+            raise ValueError("It declares no variable. It may be empty or cut short.")
         for name, place in self._places.items():
             if name not in self._nodes:
                 raise ValueError(
@@ -66,18 +68,24 @@ class Builder:
         return Network(self._nodes[name] for name in self._variables)
 
 
-def split_numbers(text: str, count: int, what: str) -> list[str]:
-    """Split exactly `count` numbers at white space or commas."""
+def unsupported(name: str, kind: str) -> str:
+    """Write the message for a node that is no discrete chance node."""
+    return (
+        f"{name!r} is of the kind {kind!r}, which is not supported. "
+        "Remove it, or turn it into a discrete chance node with a table."
+    )
+
+
+def read_numbers(text: str, count: int, name: str) -> list[float]:
+    """Read exactly `count` probabilities of `name`, separated by white space or commas."""
     words = text.replace(",", " ").split(None, count)
     if len(words) != count:
-        raise ValueError(
-            f"{what} needs {count} numbers, but has {len(words) if len(words) < count else 'more'}."
-            + (" Decimals take a point." if "," in text and "." not in text else "")
-        )
-    return words
+        found = len(words) if len(words) < count else "more"
+        hint = " Decimals take a point." if "," in text and "." not in text else ""
+        raise ValueError(f"Expected {count} probabilities for {name!r}, but found {found}.{hint}")
+    return list(map(float, words))
 
 
-def read_numbers(text: str, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """Read the table of `name`, its last axis varying fastest."""
-    words = split_numbers(text, math.prod(shape), f"The table of {name!r}")
-    return np.array(words, dtype=float).reshape(shape)
+def read_flat_table(text: str, family: Family) -> np.ndarray:
+    """Read a table in which the variable varies fastest, and then its last parent."""
+    return np.reshape(read_numbers(text, math.prod(family.shape), family.name), family.shape)

@@ -5,15 +5,18 @@ than one pass over the text.
 """
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from skbk._formats.files import decode
+from skbk._formats.files import MAX_DEPTH, decode
 
 _OPEN_QUOTE = r'"(?:[^"\\\n]++|\\.)*+'
 QUOTED = _OPEN_QUOTE + '"'
+WORD = re.compile(rf'{QUOTED}|[^\s",]++')
+_SPACE = re.compile(r"\s++")
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     """A place in a text, whose line is counted only if a message shows it."""
 
     text: str
@@ -26,12 +29,10 @@ class Line(NamedTuple):
 class Scanner:
     """Takes patterns from the front of a text, skipping white space and `comment`."""
 
-    _space = re.compile(r"\s*+")
-
     def __init__(self, data: bytes, comment: str) -> None:
         self.text = re.sub(f'{_OPEN_QUOTE}"?|{comment}', _blank_comment, decode(data))
         self.position = 0
-        self.take(self._space)
+        self.take(_SPACE)
 
     @property
     def done(self) -> bool:
@@ -44,7 +45,8 @@ class Scanner:
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Move past `pattern` if it comes next."""
         if match := pattern.match(self.text, self.position):
-            self.position = self._space.match(self.text, match.end()).end()  # type: ignore[union-attr]
+            space = _SPACE.match(self.text, match.end())
+            self.position = (space or match).end()
         return match
 
     def need(self, pattern: re.Pattern[str], expected: str) -> re.Match[str]:
@@ -57,14 +59,29 @@ class Scanner:
 
 
 def _blank_comment(match: re.Match[str]) -> str:
+    """Keep a quoted name, and of a comment only its line breaks."""
+    if match.lastgroup == "unclosed":
+        raise ValueError(f"{Line(match.string, match.start())}: This comment is never closed.")
     return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n") or " "
 
 
+def check_nesting(text: str, opening: str, closing: str) -> None:
+    """Refuse brackets that are nested too deeply; those within quotes do not count."""
+    depth = 0
+    for match in re.finditer(f'{_OPEN_QUOTE}"?|[{re.escape(opening + closing)}]', text):
+        depth += (match[0] in opening) - (match[0] in closing)
+        if not 0 <= depth <= MAX_DEPTH:
+            fault = "closes nothing" if depth < 0 else f"is nested past the limit of {MAX_DEPTH}"
+            raise ValueError(f"{Line(text, match.start())}: A {match[0]!r} {fault}.")
+
+
 def quote(name: str) -> str:
+    """Put a name in quotes, with a backslash before each quote or backslash in it."""
     return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
 
 
 def unquote(word: str) -> str:
+    """Undo `quote`, if `word` is in quotes."""
     if len(word) > 1 and word[0] == word[-1] == '"':
         return re.sub(r'\\(["\\])', r"\1", word[1:-1])
     return word

@@ -1,23 +1,72 @@
 """What other programs' formats cannot hold, and how their writers say so."""
 
+import math
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
-from skbk._network import Network
-from skbk._network.variables import abridged
+import numpy as np
+
+from skbk._formats.files import MAX_ENTRIES
+from skbk._network import Network, Table
+from skbk._network.variables import abridged, repeated
+
+#: Marks a file whose labels are the variables' names; see `identifiers`.
+PROGRAM = "skbk"
 
 _USE_JSON = "A .json file keeps everything."
+_UNWRITABLE = re.compile(r"^\s|\s$|[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def check_tables(network: Network, target: str) -> None:
-    """Refuse a network whose distribution is not the product of known tables."""
-    faults = {
-        "constraints": [constraint.name for constraint in network.constraints],
-        "continuous variables": [node.name for node in network if node.continuous],
-        "tables that are still to be learned": [n.name for n in network if not n.knowledge.given],
+    """Refuse a network whose distribution is not a product of tables with known values."""
+    _refuse(
+        target,
+        {
+            "the constraints": [constraint.name for constraint in network.constraints],
+            "the continuous variables": [node.name for node in network if node.continuous],
+            "the tables still to be learned for": [
+                n.name for n in network if not n.knowledge.given
+            ],
+        },
+    )
+
+
+def check_writable(
+    network: Network,
+    target: str,
+    ids: Mapping[str, str] | None = None,
+    native: Container[str] = (),
+) -> None:
+    """Refuse what a file would change, and warn of what it would only leave out.
+
+    `ids` are what the file calls the variables. `native` names those for whose knowledge the
+    format has a form of its own; the others get full tables.
+    """
+    check_tables(network, target)
+    _check_names(network, target)
+    tabular = [node for node in network if node.name not in native]
+    sizes = {node.name: math.prod(network.family(node.name).shape) for node in tabular}
+    if sum(sizes.values()) > MAX_ENTRIES:
+        raise ValueError(
+            f"{target} needs full tables, which are over the limit of {MAX_ENTRIES:,} entries in "
+            f"all; the largest is that of {max(sizes, key=sizes.__getitem__)!r}. {_USE_JSON}"
+        )
+    losses = {
+        "the fixing of": [node.name for node in network if node.fixed],
+        "the ties of": [name for group in network.ties for name in group],
+        "the kind of knowledge of": [n.name for n in tabular if type(n.knowledge) is not Table],
+        "the bin edges of": [node.name for node in network if node.bins],
+        "the inputs": network.inputs or (),
+        "the types of the states, now text, of": [
+            node.name
+            for node in network
+            if not node.bins and not all(isinstance(s, str) for s in node.variable.states)
+        ],
+        "(except as labels) the names": [n for n, id_ in (ids or {}).items() if n != id_],
     }
-    if found := _listed(faults):
-        raise ValueError(f"{target} cannot hold {found}. {_USE_JSON}")
+    # The frames above are render, write_network, Network.write and the user's.
+    warn_of_losses(target, losses, stacklevel=5)
 
 
 def warn_of_losses(target: str, losses: Mapping[str, Sequence[str]], stacklevel: int) -> None:
@@ -27,5 +76,40 @@ def warn_of_losses(target: str, losses: Mapping[str, Sequence[str]], stacklevel:
         warnings.warn(message, stacklevel=stacklevel + 1)
 
 
+def identifiers(names: Sequence[str]) -> dict[str, str]:
+    """Give each name a distinct identifier, itself if it is one; the name goes in a label."""
+    taken, ids = set(names), {}
+    for position, name in enumerate(names):
+        ids[name] = re.sub(r"^(?=\d)", "x", re.sub(r"\W", "_", name, flags=re.ASCII))
+        while ids[name] != name and ids[name] in taken:
+            ids[name] += f"_{position}"
+        taken.add(ids[name])
+    return ids
+
+
+def spell_rows(table: np.ndarray, separator: str = " ") -> list[str]:
+    """Write each row of a table with the fewest digits that give back the same bits."""
+    return [separator.join(map(repr, row)) for row in table.reshape(-1, table.shape[-1]).tolist()]
+
+
+def _check_names(network: Network, target: str) -> None:
+    states = {node.name: list(map(str, node.variable.states)) for node in network}
+    words = [word for name, its in states.items() for word in (name, *its)]
+    _refuse(
+        target,
+        {
+            "the control characters or outer spaces in": list(filter(_UNWRITABLE.search, words)),
+            "the states, alike as text, of": [
+                name for name, its in states.items() if repeated(its)
+            ],
+        },
+    )
+
+
+def _refuse(target: str, faults: Mapping[str, Sequence[str]]) -> None:
+    if found := _listed(faults):
+        raise ValueError(f"{target} cannot hold {found}. {_USE_JSON}")
+
+
 def _listed(things: Mapping[str, Sequence[str]]) -> str:
-    return "; ".join(f"{thing} {abridged(names, 4)}" for thing, names in things.items() if names)
+    return "; nor ".join(f"{what} {abridged(names, 4)}" for what, names in things.items() if names)
