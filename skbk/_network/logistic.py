@@ -58,7 +58,8 @@ class Logistic(Knowledge):
         ordered states, the log-odds of exceeding each but the highest; for unordered ones, a
         number for each state. Learned if None.
     increasing, decreasing : str or sequence of str, default=()
-        The parents with which the variable must rise, and fall.
+        The parents with which the variable must rise, and fall. A coefficient with a sign that is
+        given as 0 stays 0.
     ordinal : bool, default=False
         Whether the states are ordered. Signs imply that they are.
     moments : dict, default=None
@@ -309,7 +310,7 @@ def _steps(size: int) -> np.ndarray:
 
 
 def _flattening(empty: np.ndarray, spreads: Any) -> Any:
-    """Give the factor by which unknown normal inputs flatten each row's log-odds (MacKay, 1992)."""
+    """Give the probit approximation's factor, by which unknown inputs flatten the log-odds."""
     if spreads.shape[1] == 1:
         variances = anp.square(spreads[:, 0])
     else:
@@ -326,9 +327,8 @@ def _log_ordinal(logits: Any, thresholds: Any, flatten: Any, direction: int) -> 
     """Compute log(expit(a) - expit(b)), for log-odds a and b of reaching and passing a state."""
     ends = anp.concatenate([[1e300], thresholds, [-1e300]])
     reach, leave = ends[:-1][::direction], ends[1:][::direction]
-    tails = anp.logaddexp(0.0, (logits + reach) * -flatten) + anp.logaddexp(
-        0.0, (logits + leave) * flatten
-    )
+    tails = anp.logaddexp(0.0, (logits + reach) * -flatten)
+    tails = tails + anp.logaddexp(0.0, (logits + leave) * flatten)
     return anp.log(-anp.expm1(anp.minimum(leave - reach, -1e-15) * flatten)) - tails
 
 

@@ -154,11 +154,13 @@ class Monotone(Entries):
     @cached_property
     def _spread(self) -> np.ndarray:
         """The prior spread of each cosine coefficient."""
+        # The more parents there are, the less each is expected to matter.
+        decay = _DECAY / max(1, len(self.trends) / 3) ** 0.5
         lines = []
         for trend, size in zip([*self.trends, 1], self._expected.shape):
             waves = np.arange(1, size)
             # Along a parent that may have no order, every pattern is as likely as any other.
-            lines.append([1, *_DECAY / (waves if trend else np.full(size - 1, np.sqrt(size - 1)))])
+            lines.append([1, *decay / (waves if trend else np.full(size - 1, np.sqrt(size - 1)))])
         amplitude = _LEVEL * functools.reduce(np.multiply.outer, lines, np.ones(()))
         return np.hypot(amplitude * np.sqrt(amplitude.size), _NOISE)
 

@@ -222,6 +222,9 @@ class NoisyMAX(Knowledge):
         values[inactive] = self.values[inactive]
         return self.replace(values=values, held=np.zeros_like(self.held))
 
+    def __repr__(self) -> str:
+        return self._describe(strengths=self.strengths, leak=self.leak)
+
 
 class NoisyOR(NoisyMAX):
     """An effect with two states that each present cause, and a leak, can bring about alone.
@@ -292,9 +295,6 @@ class NoisyOR(NoisyMAX):
     @property
     def leak(self) -> Any:
         return self.stated[1] if self.stated else float(self.values[0, 1 - self.absent[-1]])
-
-    def __repr__(self) -> str:
-        return self._describe(strengths=self.strengths, leak=self.leak)
 
 
 def _expand(chain: list[Any], family: Family) -> Any:
