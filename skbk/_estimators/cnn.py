@@ -175,7 +175,7 @@ class SmallCNNClassifier(NeuralClassifier):
         @value_and_grad
         def batch_loss(weights: Any, rows: np.ndarray) -> Any:
             features = network.features(weights, images[rows], batch_moments, rng)
-            return cross_entropy(dense(weights, network.output, features, False), labels[rows])
+            return cross_entropy(dense(weights, [network.output], features, False), labels[rows])
 
         def objective(weights: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal moments, n_steps

@@ -71,9 +71,9 @@ class ConvNet:
         """Run the stages on whole blocks of images. With `rng`, train, and write `moments`."""
         maps = to_lanes(images)
         for stage in self.stages:
-            maps = convolve(weights, stage.filters, maps)
+            maps = convolve(weights, [stage.filters], maps)
             maps = normalise_and_pool(
-                weights, stage.channels, maps, stage.moments.of(moments), stage.dropout, rng
+                weights, [stage.channels], maps, stage.moments.of(moments), stage.dropout, rng
             )
         return _flatten(maps)
 
@@ -81,7 +81,7 @@ class ConvNet:
         """Predict from any number of images."""
         features = self.features(weights, images[fill_blocks(np.arange(len(images)))], moments)
         # The stages treat every image alike, but in float32 BLAS would round by a row's position.
-        return dense(weights, self.output, features[: len(images)].astype(np.float64), False)
+        return dense(weights, [self.output], features[: len(images)].astype(np.float64), False)
 
 
 def fill_blocks(rows: np.ndarray) -> np.ndarray:

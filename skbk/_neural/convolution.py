@@ -6,28 +6,29 @@ filters at a time, to use each load four times; in a short last group the last f
 
 import numpy as np
 
-from skbk._circuit.jit import kernel
+from skbk._jit import kernel
 from skbk._neural.lanes import LANES, empty_maps, load, splat, store, total
-from skbk._neural.layer import Backward, layer
+from skbk._neural.layer import Backward, Gradients, layer
 
 # Rows of an image over which the filters' gradient is summed at a time, to stay in the cache.
 BAND = 8
 
 
 @layer
-def convolve(filters: np.ndarray, maps: np.ndarray) -> tuple[np.ndarray, Backward]:
-    """Slide `filters`, of shape (height, width, channels in, channels out), over `maps`."""
+def convolve(arrays: list[np.ndarray], maps: np.ndarray) -> tuple[np.ndarray, Backward]:
+    """Slide one array of filters, of shape (height, width, inputs, outputs), over maps."""
+    (filters,) = arrays
     height, width = filters.shape[:2]
     # An even filter has no centre: it reaches further down and right, as in TensorFlow.
     top, left = (height - 1) // 2, (width - 1) // 2
 
-    def backward(gradient: np.ndarray, to_inputs: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    def backward(gradient: np.ndarray, to_inputs: bool) -> Gradients:
         of_filters = np.zeros_like(filters)
         _add_filter_gradient(maps, gradient, top, left, of_filters)
         if not to_inputs:
-            return of_filters, None
+            return [of_filters], None
         turned = filters[::-1, ::-1].transpose(0, 1, 3, 2)
-        return of_filters, _correlate(gradient, turned, height - 1 - top, width - 1 - left)
+        return [of_filters], _correlate(gradient, turned, height - 1 - top, width - 1 - left)
 
     return _correlate(maps, filters, top, left), backward
 

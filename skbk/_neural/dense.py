@@ -6,28 +6,56 @@ from typing import Any
 import numpy as np
 from autograd.extend import defvjp, primitive
 
-from skbk._circuit.jit import kernel
-from skbk._neural.layer import Backward, layer
+from skbk._jit import kernel
+from skbk._neural.layer import Backward, Gradients, layer
 
 
 @layer
-def dense(weights: np.ndarray, inputs: np.ndarray, squash: bool) -> tuple[np.ndarray, Backward]:
-    """Multiply by `weights`, whose last row is the bias; with `squash`, apply the logistic."""
-    matrix = weights[:-1]
-    outputs = inputs.dot(matrix)
-    outputs += weights[-1]
+def dense(
+    arrays: list[np.ndarray], inputs: np.ndarray, squash_last: bool
+) -> tuple[np.ndarray, Backward]:
+    """Run a stack of layers, each an array whose last row is the bias.
+
+    The logistic function follows every layer but the last, and with `squash_last` that one too.
+    """
+    n_squashed = len(arrays) - 1 + squash_last
+    units = [inputs]
+    for depth, weights in enumerate(arrays):
+        units.append(units[-1].dot(weights[:-1]))
+        _activate(units[-1], weights, depth < n_squashed)
+
+    def backward(gradient: Any, to_inputs: bool) -> Gradients:
+        of_arrays = [np.zeros(weights.shape, weights.dtype) for weights in arrays]
+        gradient = gradient.copy()
+        for depth in reversed(range(len(arrays))):
+            _deactivate(gradient, units[depth + 1], of_arrays[depth], depth < n_squashed)
+            units[depth].T.dot(gradient, out=of_arrays[depth][:-1])
+            gradient = gradient.dot(arrays[depth][:-1].T) if depth or to_inputs else None
+        return of_arrays, gradient
+
+    return units[-1], backward
+
+
+@kernel
+def _activate(units: np.ndarray, weights: np.ndarray, squash: bool) -> None:
+    """Add the bias, and perhaps apply the logistic function, in place."""
+    for row in range(units.shape[0]):
+        for k in range(units.shape[1]):
+            units[row, k] += weights[-1, k]
     if squash:
-        logistic(outputs.ravel())
+        logistic(units.reshape(units.size))
 
-    def backward(gradient: np.ndarray, to_inputs: bool) -> tuple[np.ndarray, np.ndarray | None]:
-        if squash:
-            gradient = gradient * outputs * (1 - outputs)
-        of_weights = np.empty_like(weights)
-        inputs.T.dot(gradient, out=of_weights[:-1])
-        gradient.sum(axis=0, out=of_weights[-1])
-        return of_weights, gradient.dot(matrix.T) if to_inputs else None
 
-    return outputs, backward
+@kernel
+def _deactivate(
+    gradient: np.ndarray, units: np.ndarray, of_weights: np.ndarray, squash: bool
+) -> None:
+    """Carry `gradient`, in place, back through `_activate`, and add up that of the bias."""
+    for row in range(units.shape[0]):
+        for k in range(units.shape[1]):
+            if squash:
+                gradient[row, k] *= units[row, k] - units[row, k] * units[row, k]
+            of_weights[-1, k] += gradient[row, k]
 
 
 @kernel

@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from skbk._circuit.jit import kernel
+from skbk._jit import kernel
 
 LANES = 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

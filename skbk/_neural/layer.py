@@ -6,19 +6,21 @@ it cuts its own weights out of the vector.
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from autograd.extend import SparseObject, defvjp_argnums, primitive, vspace
 
-#: From the gradient of a layer's outputs, and whether that of its inputs is wanted, to the
-#: gradients of its weights and of its inputs.
-Backward = Callable[[np.ndarray, bool], tuple[np.ndarray, np.ndarray | None]]
+#: The gradients of a layer's arrays of weights, and of its inputs.
+Gradients = tuple[list[np.ndarray], np.ndarray | None]
+#: Takes the gradient of a layer's outputs, and whether that of its inputs is wanted.
+Backward = Callable[[np.ndarray, bool], Gradients]
 
 
 class Part(NamedTuple):
-    """Where one layer's weights lie in the flat vector."""
+    """Where one array of weights lies in the flat vector."""
 
     start: int
     stop: int
@@ -45,36 +47,48 @@ def glorot(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 
 
 def layer(forward: Callable[..., tuple[np.ndarray, Backward]]) -> Callable[..., Any]:
-    """Make a primitive of `forward(own weights, inputs, *options) -> (outputs, backward)`.
+    """Make a primitive of `forward(arrays of weights, inputs, *options) -> (outputs, backward)`.
 
-    It is called as `(all weights, part, inputs, *options) -> outputs`.
+    It is called as `(flat weights, parts, inputs, *options) -> outputs`.
     """
 
     @primitive
-    def run(weights: Any, inputs: Any, part: Part, options: tuple, tape: list[Backward]) -> Any:
-        outputs, backward = forward(part.of(weights), inputs, *options)
-        tape.append(backward)
+    def run(weights: Any, inputs: Any, call: _Call) -> np.ndarray:
+        arrays = [part.of(weights) for part in call.parts]
+        outputs, call.backward = forward(arrays, inputs, *call.options)
         return outputs
 
-    def make_vjp(traced: tuple[int, ...], outputs: Any, arguments: tuple, keywords: Any) -> Any:
-        weights, _, part, _, (backward,) = arguments
-
-        def vjp(gradient: np.ndarray) -> list[Any]:
-            of_weights, of_inputs = backward(gradient, 1 in traced)
-
-            def add_to(whole: np.ndarray) -> np.ndarray:
-                whole[part.start : part.stop] += of_weights.ravel()
-                return whole
-
-            gradients = SparseObject(vspace(weights), add_to), of_inputs
-            return [gradients[position] for position in traced]
-
-        return vjp
-
-    defvjp_argnums(run, make_vjp)
+    defvjp_argnums(run, _make_vjp)
 
     @functools.wraps(forward)
-    def call(weights: Any, part: Part, inputs: Any, *options: Any) -> Any:
-        return run(weights, inputs, part, options, [])
+    def traced(weights: Any, parts: Sequence[Part], inputs: Any, *options: Any) -> Any:
+        return run(weights, inputs, _Call(parts, options))
 
-    return call
+    return traced
+
+
+@dataclass
+class _Call:
+    """A primitive's untraced arguments, and the backward pass that it leaves behind."""
+
+    parts: Sequence[Part]
+    options: tuple
+    backward: Backward = field(init=False)
+
+
+def _make_vjp(positions: tuple[int, ...], outputs: Any, arguments: tuple, keywords: Any) -> Any:
+    weights, _, call = arguments
+
+    def vjp(gradient: np.ndarray) -> list[Any]:
+        of_arrays, of_inputs = call.backward(gradient, 1 in positions)
+
+        def add_to(of_weights: np.ndarray) -> np.ndarray:
+            for part, of_array in zip(call.parts, of_arrays):
+                view = part.of(of_weights)
+                view += of_array
+            return of_weights
+
+        gradients = SparseObject(vspace(weights), add_to), of_inputs
+        return [gradients[position] for position in positions]
+
+    return vjp

@@ -5,9 +5,9 @@ Only the pooled maps are written. The steps before them are cheaper to redo than
 
 import numpy as np
 
-from skbk._circuit.jit import kernel
+from skbk._jit import kernel
 from skbk._neural.lanes import LANES, empty_maps, if_above, load, splat, store, total
-from skbk._neural.layer import Backward, layer
+from skbk._neural.layer import Backward, Gradients, layer
 from skbk._neural.noise import NOISE_LEVELS, noise
 
 # The rows of the layer's weights, and of the moments; both have a column per channel.
@@ -18,7 +18,7 @@ VARIANCE_FLOOR = 1e-3
 
 @layer
 def normalise_and_pool(
-    weights: np.ndarray,
+    arrays: list[np.ndarray],
     maps: np.ndarray,
     moments: np.ndarray,
     dropout: float,
@@ -29,6 +29,7 @@ def normalise_and_pool(
     With `rng`, train: write the batch's own mean and variance to `moments`, and drop outputs at
     the rate `dropout`. Without it, predict with the given `moments`, which has no gradient.
     """
+    (weights,) = arrays
     n_blocks, height, width, n_channels, _ = maps.shape
     shape = n_blocks, (height + 1) // 2, (width + 1) // 2, n_channels
     if rng is None:
@@ -41,14 +42,14 @@ def normalise_and_pool(
     pooled, winners = empty_maps(*shape), empty_maps(*shape)
     _pool(maps, weights, mean, precision, draws, n_dropped, boost, pooled, winners)
 
-    def backward(gradient: np.ndarray, to_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
+    def backward(gradient: np.ndarray, to_inputs: bool) -> Gradients:
         # The batch's mean cancels the bias, whose gradient therefore stays zero.
         sums = np.zeros((*weights.shape, LANES), np.float32)
         of_maps = empty_maps(n_blocks, height, width, n_channels)
         _unpool(maps, mean, precision, winners, boost, gradient, of_maps, sums)
         of_weights = sums.sum(axis=2)
         _unnormalise(maps, weights, mean, precision, of_weights, of_maps)
-        return of_weights, of_maps
+        return [of_weights], of_maps
 
     return pooled, backward
 

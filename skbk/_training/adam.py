@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbk._circuit.jit import kernel
+from skbk._jit import kernel
 from skbk._training.progress import progress_bar
 
 #: From (weights, indices of a batch's rows) to the batch's mean loss and its gradient.
