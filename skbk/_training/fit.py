@@ -23,7 +23,7 @@ class Options(NamedTuple):
     alpha: float
     generative_weight: float | str
     solver: str
-    n_init: int
+    n_init: int | str
     max_iter: int
     tol: float
     batch_size: int
@@ -48,7 +48,7 @@ def calibrated(network: Network, examples: Examples) -> Network:
     evidence, leaders = examples.evidence, structure_of(network).leaders
     groups: dict[str, list[str]] = {}
     for node in network:
-        if node.knowledge.per_row and not node.fixed:
+        if node.knowledge.per_row:
             groups.setdefault(leaders[node.name], []).append(node.name)
     nodes = []
     for leader, names in groups.items():
