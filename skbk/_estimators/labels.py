@@ -118,7 +118,7 @@ def describe_target(column: Column, variable: Variable, classes: Sequence[Any] |
     values = used_values(column)
     found = match_states(values, states)
     if set(found) <= set(chosen):
-        labels = _spell([states[i] for i in chosen], [states[i] for i in found], values)
+        labels = spell([states[i] for i in chosen], [states[i] for i in found], values)
     elif all(isinstance(v, numbers.Real) and v in range(len(chosen)) for v in values):
         _check_codes(variable, chosen, values, explicit=classes is not None)
         labels = [type(values[0])(code) for code in range(len(chosen))]
@@ -154,7 +154,7 @@ def _check_codes(variable: Variable, chosen: list[int], codes: list[Any], explic
         )
 
 
-def _spell(states: list[State], seen: list[State], values: list[Any]) -> list[Any]:
+def spell(states: list[State], seen: list[State], values: list[Any]) -> list[Any]:
     """Write every state as y writes those that it has."""
     conversions: list[Callable[[Any], Any]] = [str, str.lower, str.upper, str.title]
     if not all(isinstance(value, str) for value in values):

@@ -1,7 +1,7 @@
 """Exact answers from a network whose tables all have values."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from skbk._circuit import LoadedCircuit, Outputs, Rows, compiled
 from skbk._compiler import TooLargeError, structure_of
 from skbk._network import Network
 from skbk._training.evidence import Evidence, choose_query, constraint_evidence, row_inputs
+from skbk._training.findings import complete_columns
 from skbk._training.parameters import given_tables
 
 _N_LOADED = 16
@@ -46,7 +47,19 @@ class Inference:
         **options: bool,
     ) -> Outputs:
         """Run a circuit; without `densities`, continuous values are given and not explained."""
+        return circuit.run(self._rows(circuit, evidence, seeds, densities), **options)
 
+    def run_each(
+        self, circuit: LoadedCircuit, evidence: Evidence, seeds: np.ndarray, densities: bool = True
+    ) -> Iterator[Outputs]:
+        """Give each row's own gradient by the tables, which `run` adds up over the rows."""
+        rows = self._rows(circuit, evidence, seeds, densities)
+        for i in range(evidence.n_rows):
+            yield circuit.run(Rows(*(array[:, i : i + 1] for array in rows)), gradient=True)
+
+    def _rows(
+        self, circuit: LoadedCircuit, evidence: Evidence, seeds: np.ndarray | None, densities: bool
+    ) -> Rows:
         def log_density(name: str) -> np.ndarray:
             knowledge, family = self.network[name].knowledge, self.network.family(name)
             values = evidence.family_values(family)
@@ -56,7 +69,7 @@ class Inference:
 
         inputs = row_inputs(circuit.plan, evidence, log_density)
         seeds = np.zeros((0, evidence.n_rows)) if seeds is None else seeds
-        return circuit.run(Rows(evidence.codes, inputs, seeds), **options)
+        return Rows(evidence.codes, inputs, seeds)
 
     def log_posterior(
         self, evidence: Evidence, target: str, classes: Sequence[int], strict: bool = False
@@ -79,29 +92,49 @@ class Inference:
         self, evidence: Evidence, names: Sequence[str]
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """Give each variable's posterior, of shape (n_states, n_rows), and the log-evidence."""
+        # A complete column that is not asked for can still be indexed.
+        known = complete_columns(evidence)
+        asked = tuple(name for name in names if name not in known)
         try:
-            return self._flows(evidence, self.circuit(evidence, asked=tuple(names)))
+            flows, log_evidence = self.flows(evidence, self.circuit(evidence, asked=asked))
         except TooLargeError:
-            if len(names) < 2:
+            if len(asked) < 2:
                 raise
-        # Asking for fewer variables leaves more of them barren or absorbed.
-        first, log_evidence = self.marginals(evidence, names[: len(names) // 2])
-        return first + self.marginals(evidence, names[len(names) // 2 :])[0], log_evidence
+            # Asking for fewer variables leaves more of them barren or absorbed.
+            first, log_evidence = self.marginals(evidence, asked[: len(asked) // 2])
+            flows = first + self.marginals(evidence, asked[len(asked) // 2 :])[0]
+        found = dict(zip(asked, flows))
+        for name in known.keys() & names:
+            positions = np.arange(len(self.network[name].variable.states))
+            found[name] = (positions[:, None] == known[name]).astype(float)
+        return [found[name] for name in names], log_evidence
+
+    def parent_posteriors(self, evidence: Evidence, names: Sequence[str]) -> list[np.ndarray]:
+        """Give the joint posterior of the parents of continuous variables that `evidence` has.
+
+        Each has the shape (n_combinations, n_rows).
+        """
+        circuit = self.circuit(evidence)
+        flows = self.run(circuit, evidence, np.ones((1, evidence.n_rows))).flows
+        places = {owner: port.rows for port in circuit.plan.densities for owner in port.owners}
+        return [flows[places[name]] for name in names]
 
     def most_probable(self, evidence: Evidence) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Give the jointly most probable state of every discrete variable in each row.
 
         Also gives the log-probability of that case, before any constraints are divided out.
         """
-        complete = evidence.complete()
-        known = {n: codes for n, codes in zip(evidence.columns, evidence.codes) if n in complete}
+        known = complete_columns(evidence)
         asked = tuple(n.name for n in self.network if n.states and n.name not in known)
-        flows, logs = self._flows(evidence, self.circuit(evidence, asked=asked, maximize=True))
-        return known | {name: flow.argmax(axis=0) for name, flow in zip(asked, flows)}, logs
+        flows, logs = self.flows(evidence, self.circuit(evidence, asked=asked, maximize=True))
+        # All the flow goes through one state, so its position is a dot product.
+        positions = ((np.arange(len(flow)) @ flow).astype(np.int16) for flow in flows)
+        return known | dict(zip(asked, positions)), logs
 
-    def _flows(
+    def flows(
         self, evidence: Evidence, circuit: LoadedCircuit
     ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Give the posteriors that a circuit was asked for, and the log-evidence."""
         outputs = self.run(circuit, evidence, np.ones((1, evidence.n_rows)))
         return [outputs.flows[port.rows] for port in circuit.plan.asked], outputs.logs[-1]
 

@@ -1,0 +1,94 @@
+"""The posterior of a continuous variable that was not observed.
+
+Without children it is a mixture of its own normal distributions. As an input of other variables it
+is not, and is integrated numerically: each point of a quadrature rule is tried as a finding.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import logsumexp, roots_hermitenorm, softmax
+
+from skbk._network import Gaussian, Node
+from skbk._training.evidence import Evidence
+from skbk._training.findings import copies, including
+from skbk._training.inference import Inference
+
+_N_POINTS = 48
+
+
+def moments(inference: Inference, evidence: Evidence, names: Sequence[str]) -> list[np.ndarray]:
+    """Give each variable's posterior mean and standard deviation, of shape (2, n_rows)."""
+    if not names:
+        return []
+    evidence, results = including(inference.network, evidence, names), []
+    for name, weights in zip(names, inference.parent_posteriors(evidence, names)):
+        values = evidence.values[evidence.continuous.index(name)]
+        result, empty = np.array([values, np.zeros_like(values)]), np.isnan(values)
+        if name in inference.structure.inner:
+            centres, weights, _ = integrate(inference, evidence.take(empty), name)
+            spreads = np.zeros_like(centres)
+        else:
+            (centres, spreads), weights = _components(inference.network[name]), weights[:, empty]
+        mean = centres @ weights
+        squares = (centres[:, None] - mean) ** 2 + spreads[:, None] ** 2
+        result[:, empty] = mean, np.sqrt((weights * squares).sum(axis=0))
+        results.append(result)
+    return results
+
+
+def integrate(
+    inference: Inference,
+    evidence: Evidence,
+    name: str,
+    function: Callable[[Evidence], np.ndarray] = lambda batch: np.zeros((0, batch.n_rows)),
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Try values of a variable in rows that lack it.
+
+    Returns
+    -------
+    points : ndarray of shape (n_points,)
+        The values.
+    weights : ndarray of shape (n_points, n_rows)
+        Their posterior probabilities.
+    results : ndarray of shape (n_results, n_points, n_rows)
+        What `function` gives with each value filled in.
+    """
+    points, log_widths = _quadrature(inference.network[name])
+    evidence = including(inference.network, evidence, [name])
+    shape = (len(points), evidence.n_rows)
+    if not evidence.n_rows:
+        return points, np.zeros(shape), np.zeros((0, *shape))
+    tried, rows = np.indices(shape).reshape(2, -1)
+    logs, results = [], []
+    for place, batch in copies(evidence, rows):
+        batch.values[batch.continuous.index(name)] = points[tried[place]]
+        logs.append(inference.log_likelihood(batch))
+        results.append(function(batch))
+    # The floor keeps the weights of an impossible row finite.
+    logs = np.maximum(np.concatenate(logs).reshape(shape), -1e300) + log_widths[:, None]
+    return points, softmax(logs, axis=0), np.hstack(results).reshape(len(results[0]), *shape)
+
+
+def _components(node: Node) -> tuple[np.ndarray, np.ndarray]:
+    if not isinstance(node.knowledge, Gaussian):
+        raise TypeError(
+            f"The posterior of the continuous {node.name!r} can be found only if it is Gaussian; "
+            f"it is a {type(node.knowledge).__name__}. Ask about other variables."
+        )
+    return node.knowledge.mean.ravel(), node.knowledge.sd.ravel()
+
+
+def _quadrature(node: Node) -> tuple[np.ndarray, np.ndarray]:
+    """Give points, and the log of the width that each stands for.
+
+    Each normal distribution lays its own Gauss-Hermite rule over its share of their sum.
+    """
+    means, sds = np.unique(_components(node), axis=1)
+    standard, weights = roots_hermitenorm(_N_POINTS)
+    points = means[:, None] + sds[:, None] * standard
+    sums = [
+        logsumexp(-(((own[:, None] - means) / sds) ** 2) / 2 - np.log(sds), axis=1)
+        for own in points
+    ]
+    return points.ravel(), (np.log(weights) - sums).ravel()

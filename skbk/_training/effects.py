@@ -1,0 +1,131 @@
+"""What each finding did to a prediction, and what each missing one is expected to do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, logsumexp
+
+from skbk._compiler import estimate_cost
+from skbk._training.continuous import integrate
+from skbk._training.evidence import Evidence
+from skbk._training.findings import copies, filled, owners, without
+from skbk._training.inference import Inference
+
+#: Past this many products a row, findings are left out column by column, so that the other
+#: columns can still be indexed.
+_COSTLY = 1_000_000
+
+
+class Prediction(NamedTuple):
+    """A target, the positions of its classes, and the class to follow; None for each row's own."""
+
+    target: str
+    classes: tuple[int, ...]
+    followed: int | None = None
+
+    def log_posterior(
+        self, inference: Inference, evidence: Evidence, strict: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the log-posterior and the log-evidence. An impossible row gets even odds."""
+        logs, log_evidence = inference.log_posterior(evidence, self.target, self.classes, strict)
+        return np.where(log_evidence > -np.inf, logs, -np.log(len(logs))), log_evidence
+
+    def follow(self, logs: np.ndarray) -> np.ndarray:
+        """Give the position among the classes of the one to follow in each row."""
+        if self.followed is None:
+            return logs.argmax(axis=0)
+        return np.full(logs.shape[1], self.followed)
+
+
+def finding_effects(
+    prediction: Prediction, log_odds: bool, inference: Inference, evidence: Evidence
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give the prediction less that without each finding, of shape (n_names, n_rows)."""
+    evidence = without(evidence, [prediction.target])
+    logs, log_evidence = prediction.log_posterior(inference, evidence, log_odds)
+    followed, found = prediction.follow(logs), filled(inference.network, evidence)
+    lines = owners(inference.network, evidence)
+    full, effects = _measure(logs, followed, log_odds), np.full(found.shape, np.nan)
+    groups = [np.nonzero(found)]
+    query = evidence.query(target=prediction.target, classes=prediction.classes)
+    if evidence.complete() and estimate_cost(inference.structure, query) > _COSTLY:
+        groups = [(np.full(own.sum(), i), np.flatnonzero(own)) for i, own in enumerate(found)]
+    for findings, rows in groups:
+        for place, batch in copies(evidence, rows):
+            left_out, own = findings[place], rows[place]
+            for array, owner, nothing in zip(batch.arrays, lines, (-1, np.nan, 0)):
+                array[owner[:, None] == left_out] = nothing
+            logs, _ = prediction.log_posterior(inference, batch, log_odds)
+            rest = _measure(logs, followed[own], log_odds)
+            # A class that is certain with and without a finding has not moved.
+            moved = full[own] != rest
+            effects[left_out, own] = np.subtract(full[own], rest, np.zeros(len(own)), where=moved)
+    return [effects], log_evidence
+
+
+def _measure(logs: np.ndarray, followed: np.ndarray, log_odds: bool) -> np.ndarray:
+    own = logs[followed, np.arange(len(followed))]
+    if not log_odds:
+        return np.exp(own)
+    others = np.where(np.arange(len(logs))[:, None] == followed, -np.inf, logs)
+    return own - logsumexp(others, axis=0)
+
+
+def information_gains(
+    prediction: Prediction, names: Sequence[str], inference: Inference, evidence: Evidence
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give each variable's mutual information with the target, in bits; NaN where observed."""
+    evidence = without(evidence, [prediction.target])
+    logs, log_evidence = prediction.log_posterior(inference, evidence)
+    observed = dict(zip(evidence.columns, evidence.codes >= 0))
+    observed.update(zip(evidence.continuous, ~np.isnan(evidence.values)))
+    empty = {name: ~observed.get(name, np.zeros(evidence.n_rows, bool)) for name in names}
+    discrete = [n for n in names if empty[n].any() and not inference.network[n].continuous]
+    found = _discrete_gains(prediction, discrete, inference, evidence, np.exp(logs))
+    gains = np.full((len(names), evidence.n_rows), np.nan)
+    for gain, (name, rows) in zip(gains, empty.items()):
+        if name in found:
+            gain[rows] = found[name][rows]
+        elif rows.any():
+            gain[rows] = _continuous_gain(prediction, name, inference, evidence.take(rows))
+    return [np.maximum(gains, 0) / np.log(2)], log_evidence
+
+
+def _discrete_gains(
+    prediction: Prediction,
+    names: list[str],
+    inference: Inference,
+    evidence: Evidence,
+    posterior: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Compute H(variable) - H(variable | target), with one pass for each class."""
+    if not names:
+        return {}
+    mixtures, entropies = dict.fromkeys(names, np.zeros(1)), dict.fromkeys(names, np.zeros(1))
+    likeliest = np.take(prediction.classes, posterior.argmax(axis=0))
+    for state, shares in zip(prediction.classes, posterior):
+        # Impossible rows are slow, so a class without a share is swapped for another.
+        codes = np.where(shares > 0, state, likeliest)
+        given = evidence.beside(Evidence.of_codes([prediction.target], codes[None]))
+        for name, marginal in zip(names, inference.marginals(given, names)[0]):
+            mixtures[name] = mixtures[name] + shares * marginal
+            entropies[name] = entropies[name] + shares * _entropy(marginal)
+    return {name: _entropy(mixtures[name]) - entropies[name] for name in names}
+
+
+def _continuous_gain(
+    prediction: Prediction, name: str, inference: Inference, evidence: Evidence
+) -> np.ndarray:
+    """Compute H(target) - H(target | variable), by quadrature."""
+
+    def posterior(batch: Evidence) -> np.ndarray:
+        return np.exp(prediction.log_posterior(inference, batch)[0])
+
+    _, weights, posteriors = integrate(inference, evidence, name, posterior)
+    after = (weights * _entropy(posteriors)).sum(axis=0)
+    return _entropy((weights * posteriors).sum(axis=1)) - after
+
+
+def _entropy(probabilities: np.ndarray) -> np.ndarray:
+    return entr(probabilities).sum(axis=0)

@@ -1,0 +1,187 @@
+"""Drawing cases from a network.
+
+The ancestors of findings and constraints are drawn one after another, each from its posterior
+given those before it. Variables that are independent by then share a pass of the circuit. All
+other variables are drawn from their own tables, parents first.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from skbk._compiler import Structure
+from skbk._compiler.structure import Name
+from skbk._jit import kernel
+from skbk._network import Network
+from skbk._training.evidence import Evidence
+from skbk._training.findings import copies, filled, including, without
+from skbk._training.inference import Inference
+
+_N_SWEEPS = 100
+
+#: The codes or values of each variable, with -1 or NaN where it is not drawn yet.
+Cases = dict[str, np.ndarray]
+
+
+def sample(
+    n_samples: int, rng: np.random.Generator, inference: Inference, evidence: Evidence
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Draw codes or values, of shape (n_samples, n_rows), for every variable in turn."""
+    network = inference.network
+    found = {n for n, own in zip(evidence.names, filled(network, evidence)) if own.any()}
+    evidence = without(evidence, set(evidence.names) - found)
+    log_evidence = inference.log_likelihood(evidence) if found else np.zeros(evidence.n_rows)
+    if log_evidence.min() == -np.inf:
+        return [], log_evidence
+    rows = np.arange(evidence.n_rows).repeat(n_samples)
+    results = [np.empty(len(rows), float if node.continuous else np.int16) for node in network]
+    for place, batch in copies(evidence, rows, len(network)):
+        cases = _draw_cases(inference, batch, rng)
+        for result, name in zip(results, network.names):
+            result[place] = cases[name]
+    return [result.reshape(-1, n_samples).T for result in results], log_evidence
+
+
+def assign(
+    inference: Inference,
+    evidence: Evidence,
+    names: Sequence[str],
+    choose: Callable[[np.ndarray], np.ndarray],
+) -> Evidence:
+    """Fill in discrete variables one after another; `choose` picks states from a posterior."""
+    evidence = including(inference.network, evidence, names)
+    complete = evidence.complete()
+    if asked := tuple(name for name in names if name not in complete):
+        circuit = inference.circuit(evidence, asked=asked)
+        codes = dict(zip(evidence.columns, evidence.codes))
+        for independent in _rounds(inference.structure, evidence, asked):
+            posteriors = dict(zip(asked, inference.flows(evidence, circuit)[0]))
+            for name in independent:
+                codes[name][:] = choose(posteriors[name])
+    return evidence
+
+
+def _rounds(structure: Structure, evidence: Evidence, names: Sequence[str]) -> Iterator[list[str]]:
+    """Split `names` into groups, each independent given the findings and the earlier groups."""
+    scopes = [(name, *structure.parents[name]) for name in structure.relevant(evidence.names)]
+    scopes += [tuple(map(str, slot.scope)) for slot in structure.constraints]
+    known = {*evidence.complete(), *evidence.continuous}
+    degree = Counter(name for scope in scopes for name in scope)
+    # Hubs split the graph soonest. Among equals, the lowest set bit of the position halves a chain.
+    rank = {name: (degree[name], i & -i) for i, name in enumerate(names, 1)}
+    pending = sorted(names, key=rank.__getitem__)
+    while pending:
+        parts = DisjointSet(degree)
+        for scope in scopes:
+            free = [name for name in scope if name not in known]
+            for name in free[1:]:
+                parts.merge(free[0], name)
+        chosen = list({parts[name]: name for name in pending}.values())
+        yield chosen
+        known.update(chosen)
+        pending = [name for name in pending if name not in known]
+
+
+def _draw_cases(inference: Inference, evidence: Evidence, rng: np.random.Generator) -> Cases:
+    network, structure, n_rows = inference.network, inference.structure, evidence.n_rows
+    if structure.constraints and not evidence.names:
+        # Constraints hold given the continuous inputs, and do not change their distribution.
+        inputs = [n.name for n in network if n.continuous and not n.parents]
+        values = [_draw_node(inference, name, {}, n_rows, rng) for name in inputs]
+        values = np.reshape(values, (-1, n_rows))
+        evidence = evidence._replace(continuous=tuple(inputs), values=values)
+
+    def choose(posterior: np.ndarray) -> np.ndarray:
+        return _pick(posterior.T.copy().cumsum(axis=1), np.arange(n_rows), rng.random(n_rows))
+
+    relevant = structure.relevant(evidence.names)
+    # A leaf's gaps can wait for its parents, which keeps the circuit as cheap as a prediction's.
+    first = [n for n in relevant if n in structure.inner or n in evidence.soft]
+    evidence = assign(inference, evidence, [n for n in first if network[n].states], choose)
+    cases = dict(
+        zip((*evidence.columns, *evidence.continuous), (*evidence.codes, *evidence.values))
+    )
+
+    gaps = {}
+    for name in relevant:
+        gaps[name] = _fill(inference, name, cases, n_rows, rng)
+    inputs = [n for n in first if network[n].continuous and gaps[n].any()]
+    _condition_inputs(inference, {name: gaps[name] for name in inputs}, cases, rng)
+    for name in structure.slots:
+        if name not in cases:
+            cases[name] = _draw_node(inference, name, cases, n_rows, rng)
+    return cases
+
+
+def _fill(
+    inference: Inference, name: str, cases: Cases, n_rows: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw a variable from its own table where it has gaps, and say where those were."""
+    own = cases.get(name, np.full(n_rows, np.nan))
+    gaps = np.isnan(own) if inference.network[name].continuous else own < 0
+    if gaps.any():
+        cases[name] = np.where(gaps, _draw_node(inference, name, cases, n_rows, rng), own)
+    return gaps
+
+
+def _condition_inputs(
+    inference: Inference, gaps: dict[str, np.ndarray], cases: Cases, rng: np.random.Generator
+) -> None:
+    """Bring continuous inputs into line with their children, by Metropolis steps."""
+    network = inference.network
+    children = {name: [n for n in cases if name in network[n].parents] for name in gaps}
+    for name in [*gaps] * _N_SWEEPS:
+        n_rows = len(gaps[name])
+        proposal = cases | {name: _draw_node(inference, name, cases, n_rows, rng)}
+        gain = sum(
+            _log_probability(network, child, proposal) - _log_probability(network, child, cases)
+            for child in children[name]
+        )
+        accepted = gaps[name] & (gain > -rng.exponential(size=n_rows))
+        cases[name] = np.where(accepted, proposal[name], cases[name])
+
+
+def _log_probability(network: Network, name: str, cases: Cases) -> np.ndarray:
+    knowledge, family = network[name].knowledge, network.family(name)
+    values = np.transpose([cases[v.name] for v in family.members if v.continuous])
+    logs = knowledge.log_density(knowledge.start(family), family, values)
+    return logs[np.arange(len(logs)), *(cases[v.name] for v in family.discrete)]
+
+
+def _draw_node(
+    inference: Inference, name: str, cases: Cases, n_rows: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw a variable given its parents."""
+    node = inference.network[name]
+    if node.knowledge.per_row:
+        family = inference.network.family(name)
+        codes = np.array([cases[v.name] for v in family.parents if v.states], int)
+        values = np.array([cases[v.name] for v in family.parents if v.continuous])
+        by_row = (array.reshape(-1, n_rows).T for array in (codes, values))
+        return node.knowledge.sample(family, *by_row, rng)
+    drawn: dict[Name, np.ndarray] = {parent: cases[parent] for parent in node.parents}
+    for _, (*parents, child), _, possible, start in inference.structure.slots[name]:
+        rows = np.zeros(n_rows, dtype=np.int64)
+        for parent, size in zip(parents, possible.shape):
+            rows *= size
+            rows += drawn[parent]
+        table = inference.tables[start:][: possible.size].reshape(-1, possible.shape[-1])
+        drawn[child] = _pick(table.cumsum(axis=1), rows, rng.random(n_rows))
+    return drawn[name]
+
+
+@kernel
+def _pick(sums: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """Find where each uniform number falls in its row of cumulative sums, by bisection."""
+    codes = np.empty(len(rows), dtype=np.int16)
+    for i in range(len(rows)):
+        row, low, size = rows[i], 0, sums.shape[1]
+        level = uniforms[i] * sums[row, size - 1]
+        while size > 1:
+            half = size // 2
+            low += half * (sums[row, low + half - 1] <= level)
+            size -= half
+        codes[i] = low
+    return codes

@@ -1,0 +1,171 @@
+"""The derivative of a prediction by each probability of a network.
+
+When one entry of a row moves, the others make room in proportion. The derivative is then the
+entry's own partial derivative less the weighted mean of theirs.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skbk._compiler.structure import Slot
+from skbk._network import Family, NoisyMAX
+from skbk._training.effects import Prediction
+from skbk._training.evidence import Evidence
+from skbk._training.findings import without
+from skbk._training.inference import Inference
+
+#: The derivatives of about this many entries are held at a time.
+_MAX_CELLS = 2**20
+
+
+class Block(NamedTuple):
+    """Probabilities of one variable, with the row's own axis last.
+
+    Attributes
+    ----------
+    family : Family
+        The axes. For a noisy-MAX these are one cause, or none for the leak.
+    alone : bool
+        Whether the variable's other parents are absent, as in a noisy-MAX.
+    slopes : sparse array of shape (n_entries, n_values)
+        The derivative of the flat vector of probabilities by each entry.
+    """
+
+    family: Family
+    alone: bool
+    values: np.ndarray
+    slopes: sparse.csr_array
+
+
+class MovableEntries:
+    """The entries of a network that can move: neither zeros nor ones, and one of each pair.
+
+    Attributes
+    ----------
+    blocks : list of Block
+        Their tables; of tied variables, the first's.
+    block, position, values : ndarray
+        For each entry its block, its flat position there, and its probability.
+    """
+
+    def __init__(self, inference: Inference) -> None:
+        leaders = dict.fromkeys(inference.structure.leaders.values())
+        self.blocks = [block for name in leaders for block in _blocks(inference, name)]
+        tables = [block.values.reshape(-1, block.values.shape[-1]) for block in self.blocks]
+        positions = [np.flatnonzero(_movable(table)) for table in tables]
+        self.block = np.arange(len(tables)).repeat([len(own) for own in positions])
+        self.position = np.concatenate([np.zeros(0, int), *positions])
+        self.values = np.concatenate([[], *(t.ravel()[own] for t, own in zip(tables, positions))])
+        self._tables, self._positions = tables, positions
+        nothing = sparse.csr_array((0, inference.structure.n_values))
+        self._slopes = sparse.vstack([nothing, *(block.slopes for block in self.blocks)], "csr")
+
+    def derivatives(self, gradients: np.ndarray) -> np.ndarray:
+        """From gradients by the flat vector to derivatives by the entries; rows come first."""
+        partials, start, results = (self._slopes @ gradients.T).T, 0, [gradients[:, :0]]
+        for table, own in zip(self._tables, self._positions):
+            slopes = partials[:, start : (start := start + table.size)].reshape(-1, *table.shape)
+            others = _sum_of_others(table).ravel()[own]
+            theirs = _sum_of_others(slopes * table).reshape(len(slopes), -1)[:, own]
+            results.append(slopes.reshape(len(slopes), -1)[:, own] - theirs / others)
+        return np.hstack(results)
+
+
+def strongest(
+    prediction: Prediction,
+    entries: MovableEntries,
+    n: int,
+    inference: Inference,
+    evidence: Evidence,
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give each row's `n` entries of largest derivative, and those derivatives."""
+    found, log_evidence = _derivatives(prediction, entries, inference, evidence)
+    numbers, values = [], []
+    for derivatives in found:
+        top = np.argpartition(-np.abs(derivatives), n - 1, axis=1)[:, :n]
+        chosen = np.take_along_axis(derivatives, top, axis=1)
+        order = np.lexsort([top, -np.abs(chosen)])
+        numbers.append(np.take_along_axis(top, order, axis=1))
+        values.append(np.take_along_axis(chosen, order, axis=1))
+    return [np.vstack(numbers).T, np.vstack(values).T], log_evidence
+
+
+def add_up(
+    prediction: Prediction,
+    entries: MovableEntries,
+    totals: np.ndarray,
+    inference: Inference,
+    evidence: Evidence,
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Add the rows' derivatives, and their sizes, to `totals`, of shape (2, n_entries)."""
+    found, log_evidence = _derivatives(prediction, entries, inference, evidence)
+    for derivatives in found:
+        totals += derivatives.sum(axis=0), np.abs(derivatives).sum(axis=0)
+    return [log_evidence], log_evidence
+
+
+def _derivatives(
+    prediction: Prediction, entries: MovableEntries, inference: Inference, evidence: Evidence
+) -> tuple[Iterator[np.ndarray], np.ndarray]:
+    """Give the derivatives, for a few rows at a time, and the log-evidence."""
+    evidence = without(evidence, [prediction.target])
+    logs, log_evidence = prediction.log_posterior(inference, evidence)
+    followed = prediction.follow(logs), np.arange(evidence.n_rows)
+    # The circuit differentiates log p, and p times that is the derivative of p.
+    seeds = np.zeros((len(logs) + 1, evidence.n_rows))
+    seeds[followed] = np.exp(logs[followed])
+    circuit = inference.circuit(evidence, target=prediction.target, classes=prediction.classes)
+
+    def of_rows(rows: slice) -> np.ndarray:
+        runs = inference.run_each(circuit, evidence.take(rows), seeds[:, rows])
+        return entries.derivatives(np.array([run.gradient for run in runs]))
+
+    size = _MAX_CELLS // inference.structure.n_values + 1
+    return (of_rows(slice(i, i + size)) for i in range(0, evidence.n_rows, size)), log_evidence
+
+
+def _blocks(inference: Inference, name: str) -> Iterator[Block]:
+    knowledge, family = inference.network[name].knowledge, inference.network.family(name)
+    slots, n_values = inference.structure.slots[name], inference.structure.n_values
+    if isinstance(knowledge, NoisyMAX):
+        yield from _causes(knowledge, family, slots, n_values)
+    elif len(slots) == 1 and (start := slots[0].start) is not None:
+        size = slots[0].possible.size
+        values = inference.tables[start : start + size].reshape(family.shape)
+        yield Block(family, False, values, sparse.eye_array(size, n_values, k=start, format="csr"))
+
+
+def _causes(
+    knowledge: NoisyMAX, family: Family, slots: list[Slot], n_values: int
+) -> Iterator[Block]:
+    """Give the leak, then each cause. Each factor is linear in its own probabilities."""
+    n_states = family.shape[-1]
+    units = (np.broadcast_to(unit, knowledge.values.shape) for unit in np.eye(n_states))
+    by_state = [knowledge.replace(values=unit).given_tables(family) for unit in units]
+    tables = np.split(knowledge.values, np.cumsum([1, *family.shape[:-1]])[:-1])
+    causes = [(), *((parent,) for parent in family.parents)]
+    for slot, parents, values, *links in zip(slots, causes, tables, *by_state):
+        # For each state of the cause: what each of its probabilities adds to its part of the link.
+        parts = np.reshape(links, (n_states, len(values), -1)).swapaxes(0, 1)
+        slopes = sparse.block_diag(list(parts), "coo")
+        place = slopes.row, slopes.col + slot.start
+        own = Family(family.child, parents)
+        shifted = sparse.csr_array((slopes.data, place), shape=(values.size, n_values))
+        yield Block(own, True, values.reshape(own.shape), shifted)
+
+
+def _movable(table: np.ndarray) -> np.ndarray:
+    """Mark the entries to report. In a row of two, the first only mirrors the second."""
+    rank = np.cumsum(table > 0, axis=-1)
+    return (table > 0) & ((rank > 1) | (rank[:, -1:] > 2))
+
+
+def _sum_of_others(values: np.ndarray) -> np.ndarray:
+    """Sum each row but for each entry. Subtracting from the total would cancel near 1."""
+    sums = np.zeros_like(values)
+    sums[..., 1:] = values[..., :-1].cumsum(axis=-1)
+    sums[..., :-1] += values[..., :0:-1].cumsum(axis=-1)[..., ::-1]
+    return sums

@@ -1,0 +1,24 @@
+"""Questions to a fitted classifier or a network, and a check of knowledge against data."""
+
+from skbk.inspection._impute import impute
+from skbk.inspection._labels import state_labels
+from skbk.inspection._posterior import log_likelihood, most_probable_explanation, posterior, sample
+from skbk.inspection._prediction import (
+    finding_effects,
+    information_gain,
+    next_observation,
+    table_sensitivity,
+)
+
+__all__ = [
+    "finding_effects",
+    "impute",
+    "information_gain",
+    "log_likelihood",
+    "most_probable_explanation",
+    "next_observation",
+    "posterior",
+    "sample",
+    "state_labels",
+    "table_sensitivity",
+]

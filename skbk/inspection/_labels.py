@@ -1,0 +1,111 @@
+"""What results call the states of a variable."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skbk._estimators.ac import ACClassifier
+from skbk._network import Bins, Family, Network, Node, State, Variable
+from skbk._network.variables import closest
+
+
+def state_labels(model: ACClassifier | Network, name: str) -> list[State]:
+    """Give the names under which results show a variable's states, in their declared order.
+
+    These are the declared states, or the intervals of a binned variable. But training can swap
+    the states of a hidden variable that nothing anchors, and then they are only numbered.
+
+    Parameters
+    ----------
+    model : ACClassifier or Network
+        A fitted classifier, or a network.
+    name : str
+        A variable.
+
+    Returns
+    -------
+    labels : list
+        One for each state; none for a continuous variable.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skbk import ACClassifier, Network, Node
+    >>> from skbk.inspection import state_labels
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"]),
+    ...     Node("mood", ["good", "bad"], ["flu"]),
+    ...     Node("smiles", ["no", "yes"], ["mood"]),
+    ... ])
+    >>> X = pd.DataFrame({"smiles": ["yes", "no"]})
+    >>> classifier = ACClassifier(network, "flu").fit(X, ["no", "yes"])
+    >>> state_labels(classifier, "flu"), state_labels(classifier, "mood")
+    (['no', 'yes'], ['latent 1', 'latent 2'])
+    """
+    node = node_of(network_of(model), name)
+    states = node.variable.states
+    if is_unanchored(model, name):
+        return [f"latent {i}" for i in range(1, len(states) + 1)]
+    return list(node.bins.labels if node.bins else states)
+
+
+def cell_values(model: ACClassifier | Network, name: str) -> list[State]:
+    """Give what stands for each state in a table of data: for a bin, a number inside it."""
+    bins = network_of(model)[name].bins
+    return _centres(bins) if bins and not is_unanchored(model, name) else state_labels(model, name)
+
+
+def labelled(model: ACClassifier | Network, family: Family) -> Family:
+    """Give a family with labels for states. Auxiliary variables stay as they are."""
+    network = network_of(model)
+    *parents, child = (
+        Variable(v.name, tuple(state_labels(model, v.name))) if v.name in network else v
+        for v in family.members
+    )
+    return Family(child, tuple(parents))
+
+
+def as_cells(codes: np.ndarray, values: list[State]) -> Any:
+    """Turn positions into a column: of numbers, or else categorical."""
+    import pandas as pd
+
+    if any(isinstance(value, str) for value in values):
+        return pd.Categorical.from_codes(codes, values, validate=False)
+    return np.take(values, codes)
+
+
+def is_unanchored(model: ACClassifier | Network, name: str) -> bool:
+    """Say whether training may have swapped a variable's states."""
+    return not isinstance(model, Network) and name in model.unanchored_
+
+
+def network_of(model: Any) -> Network:
+    """Give the network behind a model, or refuse the model."""
+    if isinstance(model, Network):
+        return model
+    if not isinstance(model, ACClassifier):
+        raise TypeError(
+            f"model must be a fitted ACClassifier or a Network; got {type(model).__name__}. From a "
+            "search, pass its best_estimator_; from a pipeline, its last step and transformed rows."
+        )
+    if "network_" not in vars(model):
+        check_is_fitted(model)
+    return model.network_
+
+
+def node_of(network: Network, name: Any) -> Node:
+    """Look up a name that the user gave."""
+    if not isinstance(name, str) or name not in network:
+        raise ValueError(f"{name!r} is no variable of the network. {closest(name, network.names)}")
+    return network[name]
+
+
+def _centres(bins: Bins) -> list[State]:
+    """Give the middle of each bin, taking an open one to be as wide as its neighbour."""
+    edges = np.array(bins.edges or [0.0])
+    widths = np.diff(edges) if len(edges) > 1 else [abs(edges[0]) or 1.0]
+    centres = np.append(
+        edges[0] - widths[0] / 2, edges + np.append(widths, widths[-1])[-len(edges) :] / 2
+    )
+    return centres[: bins.n_bins].tolist()

@@ -1,0 +1,225 @@
+"""Questions about whole rows: posteriors, explanations, likelihoods and samples."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skbk._estimators.base import check_number
+from skbk._estimators.columns import read_columns
+from skbk._training import sampling
+from skbk._training.continuous import moments
+from skbk._training.evidence import Evidence
+from skbk._training.inference import Inference
+from skbk.inspection._labels import as_cells, cell_values, state_labels
+from skbk.inspection._subject import Model, Subject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Answer = tuple[list[np.ndarray], np.ndarray]
+
+
+def posterior(model: Model, X: Any, variables: str | Iterable[str] | None = None) -> "pd.DataFrame":
+    """Give the posterior of any variables in each row, hidden ones included.
+
+    Parameters
+    ----------
+    model : ACClassifier or Network
+        A fitted classifier, or a network that has all its values.
+    X : data frame, array-like or dict
+        The findings: a frame with columns for any of the variables, an array like that of `fit`,
+        or a dict for one row.
+    variables : str or list of str, default=None
+        The variables to report; by default all.
+
+    Returns
+    -------
+    probabilities : DataFrame
+        A column for each (variable, state), or for each state if `variables` is one name. A
+        continuous variable has the columns "mean" and "sd".
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import posterior
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ... ])
+    >>> posterior(network, {"test": ["+", "-"]}, "flu")
+    state    no   yes
+    0      0.20  0.80
+    1      0.95  0.05
+    """
+    import pandas as pd
+
+    subject = Subject(model, X)
+    names = subject.variables(subject.network.names if variables is None else variables)
+    (values,) = subject.answer(functools.partial(_posteriors, names))
+    labels = [state_labels(model, name) or ["mean", "sd"] for name in names]
+    if isinstance(variables, str):
+        columns = pd.Index(labels[0], name="state")
+    else:
+        # Levels in the order of appearance keep the variables sorted, for quick selection.
+        states = pd.factorize(np.array([label for own in labels for label in own], dtype=object))
+        codes = np.arange(len(names)).repeat([len(own) for own in labels]), states[0]
+        columns = pd.MultiIndex([names, states[1]], codes, names=["variable", "state"])
+    return pd.DataFrame(values, subject.index, columns, copy=False)
+
+
+def _posteriors(names: Sequence[str], inference: Inference, evidence: Evidence) -> Answer:
+    continuous = [name for name in names if inference.network[name].continuous]
+    discrete = [name for name in names if inference.network[name].states]
+    marginals, log_evidence = inference.marginals(evidence, discrete)
+    found = dict(zip(discrete + continuous, marginals + moments(inference, evidence, continuous)))
+    return [np.concatenate([found[name] for name in names])], log_evidence
+
+
+def most_probable_explanation(
+    model: Model, X: Any, *, return_probability: bool = False
+) -> "pd.DataFrame | tuple[pd.DataFrame, pd.Series]":
+    """Find the most probable states of all the discrete variables together, in each row.
+
+    These can differ from the most probable state of each variable alone.
+
+    Parameters
+    ----------
+    model, X
+        As for `posterior`.
+    return_probability : bool, default=False
+        Whether to give the posterior probability of each explanation too.
+
+    Returns
+    -------
+    explanations : DataFrame of shape (n_rows, n_discrete_variables)
+        The states, as `state_labels` names them.
+    probabilities : Series
+        Only with `return_probability`.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import most_probable_explanation
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ...     Node("cough", ["no", "yes"], ["flu"], [[0.8, 0.2], [0.4, 0.6]]),
+    ... ])
+    >>> most_probable_explanation(network, {"test": "+"})
+       flu test cough
+    0  yes    +   yes
+    """
+    import pandas as pd
+
+    subject = Subject(model, X)
+    names = [node.name for node in subject.network if node.states]
+    *codes, logs = subject.answer(functools.partial(_explain, names, return_probability))
+    columns = {name: as_cells(own, state_labels(model, name)) for name, own in zip(names, codes)}
+    frame = pd.DataFrame(columns, subject.index, copy=False)
+    if return_probability:
+        return frame, pd.Series(np.exp(logs), subject.index, name="probability")
+    return frame
+
+
+def _explain(names: list[str], normalise: bool, inference: Inference, evidence: Evidence) -> Answer:
+    codes, log_joint = inference.most_probable(evidence)
+    logs = log_joint
+    if normalise and log_joint.min() > -np.inf:
+        logs = log_joint - inference.run(inference.circuit(evidence), evidence).logs[-1]
+    return [*(codes[name] for name in names), logs], log_joint
+
+
+def log_likelihood(model: Model, X: Any) -> "pd.Series":
+    """Give the natural log of the probability of each row's findings, to find odd rows.
+
+    An impossible row gets -inf, and is no error. Rows with more gaps are more probable, so
+    compare rows with like gaps. Continuous findings count with their densities.
+
+    Parameters
+    ----------
+    model, X
+        As for `posterior`.
+
+    Returns
+    -------
+    logs : Series of shape (n_rows,)
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import log_likelihood
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[1, 0], [0.2, 0.8]]),
+    ... ])
+    >>> log_likelihood(network, {"flu": ["yes", "no"], "test": ["+", "+"]}).round(2).tolist()
+    [-1.83, -inf]
+    """
+    import pandas as pd
+
+    subject = Subject(model, X)
+    return pd.Series(subject.answer(_log_likelihood)[0], subject.index, name="log_likelihood")
+
+
+def _log_likelihood(inference: Inference, evidence: Evidence) -> Answer:
+    return [inference.log_likelihood(evidence)], np.zeros(1)
+
+
+def sample(
+    model: Model, n_samples: int = 1, *, given: Any = None, random_state: Any = None
+) -> "pd.DataFrame":
+    """Draw independent cases from the network, with or without findings.
+
+    The draws are exact, and meet the constraints. The exception is a missing continuous parent of
+    a variable with findings at or below it, which `Logistic` integrates out approximately.
+
+    Parameters
+    ----------
+    model : ACClassifier or Network
+        A fitted classifier, or a network that has all its values.
+    n_samples : int, default=1
+        The number of cases, for each row of `given`.
+    given : data frame, array-like or dict, default=None
+        Findings, as for `posterior`.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+
+    Returns
+    -------
+    cases : DataFrame with a column for each variable
+        A binned variable is drawn as the middle of its bin. If `given` is a table, its index is
+        repeated.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import sample
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ... ])
+    >>> cases = sample(network, 10_000, given={"test": "+"}, random_state=0)
+    >>> cases["flu"].value_counts(normalize=True).round(1).to_dict()
+    {'yes': 0.8, 'no': 0.2}
+    """
+    import pandas as pd
+
+    check_number(n_samples, "n_samples", integer=True, min_val=1)
+    subject = Subject(model, {} if given is None else given)
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+    drawn = subject.answer(functools.partial(sampling.sample, n_samples, rng), serial=True)
+    columns = {
+        node.name: as_cells(own.ravel(), cell_values(model, node.name))
+        if node.states
+        else own.ravel()
+        for node, own in zip(subject.network, drawn)
+    }
+    for name, column in zip(subject.encoder.names, read_columns(subject.table)):
+        if name in subject.encoder.discrete and subject.encoder.discrete[name][1]:
+            numbers = column.numbers().repeat(n_samples)
+            columns[name] = np.where(np.isnan(numbers), columns[name], numbers)
+    one_row = len(subject.table) == 1 and not isinstance(given, pd.DataFrame)
+    return pd.DataFrame(columns, None if one_row else subject.index.repeat(n_samples), copy=False)

@@ -1,0 +1,277 @@
+"""Questions about one prediction: what moved it, what would, and what it rests on."""
+
+import functools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skbk._estimators.base import check_number, check_option
+from skbk._estimators.matching import match_states
+from skbk._network import Network
+from skbk._network.variables import abridged
+from skbk._training import effects, sensitivity
+from skbk._training.effects import Prediction
+from skbk.inspection._labels import labelled, network_of, node_of, state_labels
+from skbk.inspection._subject import Model, Subject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def finding_effects(
+    model: Model,
+    X: Any,
+    *,
+    target: str | None = None,
+    state: Any = None,
+    scale: str = "probability",
+) -> "pd.DataFrame":
+    """Measure how much each finding moved the prediction.
+
+    The effect of a finding is the prediction from the whole row, less that from the row without
+    it. Findings that repeat each other therefore have small effects.
+
+    Parameters
+    ----------
+    model : ACClassifier or Network
+        A fitted classifier, or a network that has all its values.
+    X : data frame, array-like or dict
+        The findings. A column for the target is ignored.
+    target : str, default=None
+        The variable that is predicted; by default the classifier's target.
+    state : class, default=None
+        The class whose probability is followed; by default each row's predicted class.
+    scale : {"probability", "log_odds"}, default="probability"
+        What is subtracted. The change in log-odds, or weight of evidence, does not vanish near
+        certainty; it is infinite for a finding that alone rules a class in or out.
+
+    Returns
+    -------
+    effects : DataFrame of shape (n_rows, n_findings)
+        Above zero for a finding that speaks for the class, and NaN in empty cells. Soft evidence
+        has one column, named for its variable.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import finding_effects
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ...     Node("cough", ["no", "yes"], ["flu"], [[0.8, 0.2], [0.4, 0.6]]),
+    ... ])
+    >>> finding_effects(network, {"test": "+", "cough": "no"}, target="flu").round(2)
+       test  cough
+    0  0.56  -0.13
+    """
+    import pandas as pd
+
+    check_option(scale, "scale", ["probability", "log_odds"])
+    subject, prediction = _read(model, X, target, state)
+    question = functools.partial(effects.finding_effects, prediction, scale == "log_odds")
+    (values,), encoder = subject.answer(question), subject.encoder
+    hard = [name for name in (*encoder.discrete, *encoder.continuous) if name != prediction.target]
+    soft = [f"{g.name} (soft)" if g.name in hard else g.name for g in encoder.soft]
+    place = {name: i for i, name in enumerate(encoder.names)}
+    order = np.argsort([place[n] for n in (*hard, *(group.columns[0] for group in encoder.soft))])
+    return pd.DataFrame(values, subject.index, [*hard, *soft], copy=False).iloc[:, order]
+
+
+def information_gain(
+    model: Model, X: Any, candidates: Iterable[str] | None = None, *, target: str | None = None
+) -> "pd.DataFrame":
+    """Measure what observing each missing finding is expected to tell about the target.
+
+    That is their mutual information, given the row. It takes one pass of the circuit for each
+    class, however many discrete candidates there are. Continuous ones are integrated numerically.
+
+    Parameters
+    ----------
+    model : ACClassifier or Network
+        A fitted classifier, or a network that has all its values.
+    X : data frame, array-like or dict
+        The findings so far. A column for the target is ignored.
+    candidates : list of str, default=None
+        The variables that could be observed; by default the classifier's features, or all the
+        other variables of a network.
+    target : str, default=None
+        The variable that is predicted; by default the classifier's target.
+
+    Returns
+    -------
+    bits : DataFrame of shape (n_rows, n_candidates)
+        NaN where the candidate is already observed.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import information_gain
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ...     Node("cough", ["no", "yes"], ["flu"], [[0.8, 0.2], [0.4, 0.6]]),
+    ... ])
+    >>> information_gain(network, {"cough": [None, "yes"]}, target="flu").round(2)
+       test  cough
+    0  0.35   0.08
+    1  0.48    NaN
+    """
+    import pandas as pd
+
+    subject, prediction = _read(model, X, target)
+    if candidates is None:
+        own = subject.network.names if isinstance(model, Network) else model.features_
+        names = [name for name in own if name in subject.network and name != prediction.target]
+    elif prediction.target in (names := subject.variables(candidates)):
+        raise ValueError(f"The target {prediction.target!r} cannot be a candidate. Leave it out.")
+    (bits,) = subject.answer(functools.partial(effects.information_gains, prediction, names))
+    return pd.DataFrame(bits, subject.index, names, copy=False)
+
+
+def next_observation(
+    model: Model, X: Any, candidates: Iterable[str] | None = None, *, target: str | None = None
+) -> "pd.DataFrame":
+    """Name the missing finding that is most worth observing next.
+
+    Parameters
+    ----------
+    model, X, candidates, target
+        As for `information_gain`.
+
+    Returns
+    -------
+    best : DataFrame with the columns "variable" and "bits"
+        The candidate with the greatest `information_gain`; None and NaN if none is missing.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import next_observation
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ...     Node("cough", ["no", "yes"], ["flu"], [[0.8, 0.2], [0.4, 0.6]]),
+    ... ])
+    >>> next_observation(network, {"test": [None, "+"]}, target="flu").round(2)
+      variable  bits
+    0     test  0.35
+    1    cough  0.08
+    """
+    import pandas as pd
+
+    gains = information_gain(model, X, candidates, target=target)
+    # Where all are NaN, the first of the equals is the column for no candidate.
+    bits = np.insert(gains.to_numpy(), 0, np.nan, axis=1)
+    best = np.nan_to_num(bits, nan=-1).argmax(axis=1)
+    names = np.array([None, *gains.columns], dtype=object)
+    return pd.DataFrame(
+        {"variable": names[best], "bits": np.fmax.reduce(bits, axis=1)}, gains.index
+    )
+
+
+def table_sensitivity(
+    model: Model,
+    X: Any,
+    *,
+    target: str | None = None,
+    state: Any = None,
+    n_entries: int | None = 5,
+    average: bool = False,
+) -> "pd.DataFrame":
+    """Find the table entries to which the prediction is most sensitive.
+
+    The sensitivity is the derivative of the class's probability by the entry, as the other
+    entries of its row make room in proportion. Tied tables move together, under the name of the
+    first. A noisy-OR or noisy-MAX is represented by its leak and strengths. Zeros and ones are left
+    out, and so is the first entry of a row of two, which mirrors the second. Variables that are
+    continuous or have a continuous parent have no entries.
+
+    Parameters
+    ----------
+    model, X, target, state
+        As for `finding_effects`.
+    n_entries : int or None, default=5
+        How many entries to list; None for all.
+    average : bool, default=False
+        Whether to give one list for all rows, ranked by the mean absolute derivative, in place of
+        one for each row.
+
+    Returns
+    -------
+    entries : DataFrame
+        The columns "variable", "entry", "probability" and "derivative", strongest first, with the
+        index of X repeated. With `average`, "derivative" is the mean, and "absolute" the mean size.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import table_sensitivity
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ... ])
+    >>> table_sensitivity(network, {"test": "+"}, target="flu", n_entries=2).round(2)
+      variable                   entry  probability  derivative
+    0     test  P(test='+' | flu='no')         0.05        -3.2
+    0      flu            P(flu='yes')         0.20         1.0
+    """
+    if n_entries is not None:
+        check_number(n_entries, "n_entries", integer=True, min_val=1)
+    subject, prediction = _read(model, X, target, state)
+    entries = sensitivity.MovableEntries(subject.inference)
+    n = min(n_entries or len(entries.values), len(entries.values))
+    if average:
+        totals = np.zeros((2, len(entries.values)))
+        question = functools.partial(sensitivity.add_up, prediction, entries, totals)
+        subject.answer(question, serial=True)
+        numbers = np.argsort(-totals[1], kind="stable")[:n]
+        signed, absolute = totals[:, numbers] / len(subject.table)
+        return _describe(model, entries, numbers).assign(derivative=signed, absolute=absolute)
+    question = functools.partial(sensitivity.strongest, prediction, entries, n)
+    numbers, derivatives = subject.answer(question)
+    frame = _describe(model, entries, numbers.ravel()).assign(derivative=derivatives.ravel())
+    return frame.set_axis(subject.index.repeat(n))
+
+
+def _describe(
+    model: Model, entries: sensitivity.MovableEntries, numbers: np.ndarray
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    distinct, places = np.unique(numbers, return_inverse=True)
+    families = {i: labelled(model, entries.blocks[i].family) for i in set(entries.block[distinct])}
+    rows = []
+    for i, position in zip(entries.block[distinct], entries.position[distinct]):
+        family = families[i]
+        text = family.describe_entry(np.unravel_index(position, family.shape))
+        if entries.blocks[i].alone:
+            text = text[:-1] + (" alone)" if family.parents else " | no cause)")
+        rows.append((family.name, text))
+    frame = pd.DataFrame(rows, columns=["variable", "entry"]).take(places)
+    return frame.reset_index(drop=True).assign(probability=entries.values[numbers])
+
+
+def _read(
+    model: Model, X: Any, target: str | None, state: Any = None
+) -> tuple[Subject, Prediction]:
+    """Work out which prediction is meant."""
+    network = network_of(model)
+    own = {} if isinstance(model, Network) else {t.name: t for t in model._task.targets}
+    if target is None and len(own) != 1:
+        choices = abridged(list(own or network.names))
+        raise ValueError(f"Say which variable is predicted, with target=; one of {choices}.")
+    node = node_of(network, next(iter(own)) if target is None else target)
+    if node.continuous:
+        raise ValueError(f"The target {node.name!r} is continuous. Name a discrete variable.")
+    if node.name in own:
+        classes, labels = own[node.name].states, own[node.name].labels.tolist()
+    else:
+        labels = state_labels(model, node.name)
+        classes = tuple(range(len(labels)))
+    followed = None if state is None else match_states([state], tuple(labels))[0]
+    if followed is not None and followed < 0:
+        raise ValueError(f"state must be one of {abridged(labels)}; got {state!r}.")
+    return Subject(model, X, restrict=node.name not in own), Prediction(
+        node.name, classes, followed
+    )
