@@ -67,8 +67,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         as the columns and the labelled rows grow in number.
     solver : {"lbfgs", "adam"}, default="lbfgs"
         L-BFGS on all rows, or Adam on minibatches, stopped on held-out rows.
-    n_init : int, default=4
-        The number of random starts, where hidden variables call for them.
+    n_init : int or "auto", default="auto"
+        The number of random starts, where hidden variables call for them. "auto" takes 16, or as
+        few as 2 on a costly circuit.
     max_iter : int, default=300
         The most iterations of L-BFGS, or epochs of Adam.
     tol : float, default=1e-5
@@ -170,7 +171,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         alpha: float = 0.5,
         generative_weight: float | str = "auto",
         solver: str = "lbfgs",
-        n_init: int = 4,
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-5,
         batch_size: int = 32,
@@ -412,8 +413,10 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
     def _options(self) -> Options:
         for name in ("prior_strength", "alpha", "tol"):
             check_number(getattr(self, name), name, min_val=0)
-        for name in ("n_init", "max_iter", "batch_size", "n_iter_no_change"):
+        for name in ("max_iter", "batch_size", "n_iter_no_change"):
             check_number(getattr(self, name), name, integer=True, min_val=1)
+        if self.n_init != "auto":
+            check_number(self.n_init, "n_init", integer=True, min_val=1)
         if self.generative_weight != "auto":
             check_number(self.generative_weight, "generative_weight", min_val=0, max_val=1)
         above_zero = {"min_val": 0, "include_boundaries": "neither"}

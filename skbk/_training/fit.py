@@ -59,12 +59,17 @@ def calibrated(network: Network, examples: Examples) -> Network:
     return network.with_nodes(*nodes) if nodes else network
 
 
-def default_generative_weight(n_columns: int, total_weight: float) -> float:
-    """Weigh P(x) down as it grows: with the columns that it explains, and with the rows.
+def default_generative_weight(network: Network, examples: Examples, n_earlier: float) -> float:
+    """Weigh P(x) down as it grows: with the columns that it explains, and with the labels.
 
     It steadies a fit on few rows, but on many it would make a wrong network predict worse.
+    Columns that share a table pile their evidence onto the same few weights, so they count for
+    less again.
     """
-    return max(0.01, min(1.0, 5 / n_columns) / (1 + total_weight / 1000))
+    columns, leaders = examples.features.names, structure_of(network).leaders
+    n_labels = n_earlier + examples.weights[examples.labels >= 0].sum()
+    weight = max(0.02, min(1.0, 5 / len(columns)) / (1 + n_labels / 250))
+    return float(weight * (len({leaders[name] for name in columns}) / len(columns)) ** 0.5)
 
 
 def make_objective(
@@ -74,8 +79,7 @@ def make_objective(
     names = structure_of(network).relevant((examples.target, *examples.evidence.names))
     weight = options.generative_weight
     if isinstance(weight, str):
-        labelled = examples.weights[examples.labels >= 0].sum() + (memory.weight if memory else 0)
-        weight = default_generative_weight(len(examples.features.names), labelled)
+        weight = default_generative_weight(network, examples, memory.weight if memory else 0)
     prior = Prior(options.prior_strength, options.alpha)
     objective = Objective(Parameters(network, names), examples, prior, memory, weight)
     return objective.replace(n_threads=min(effective_n_jobs(options.n_jobs), cpu_count()))

@@ -66,6 +66,8 @@ class Parameters:
         The weights of the given values, and neutral ones where none are given.
     unknown : ndarray of bool
         Which weights belong to tables without given values.
+    room : dict of str to ndarray
+        For each unknown plain table, the share of the pseudo-count that each entry gets.
     """
 
     def __init__(self, network: Network, names: Iterable[str]) -> None:
@@ -91,17 +93,18 @@ class Parameters:
         self.row_starts = np.flatnonzero(np.diff(np.concatenate(rows), prepend=-1))
         starts = [np.log(np.maximum(self.base[np.concatenate(positions)], TINY))]
 
-        n_tied = {group[0]: len(group) for group in network.ties}
+        self.n_tied = {group[0]: len(group) for group in network.ties}
         for name in others:
             knowledge, family = network[name].knowledge, network.family(name)
             starts.append(knowledge.start(family))
             weights = slice(n_weights, n_weights := n_weights + len(starts[-1]))
-            self.kinds[name] = _Kind(knowledge, family, weights, n_tied.get(name, 1))
+            self.kinds[name] = _Kind(knowledge, family, weights, self.n_tied.get(name, 1))
             slots = () if knowledge.per_row else structure.slots[name]
             positions += [slot.start + np.arange(slot.possible.size) for slot in slots]
         self.positions, self.start = np.concatenate(positions), np.concatenate(starts)
         slices = self.tables | {name: kind.weights for name, kind in self.kinds.items()}
         self.learned = list(slices)
+        self.room = _room(network, [n for n in self.tables if not network[n].knowledge.given])
         self.unknown = np.zeros(n_weights, dtype=bool)
         for name, weights in slices.items():
             self.unknown[weights] = not network[name].knowledge.given
@@ -159,8 +162,9 @@ class LogPrior:
     """The log-prior of some parameters.
 
     Only the generative term informs the tables outside `decisive`, so their prior is weighed as
-    that term is: a pseudo-row then counts as one row everywhere. After earlier batches, the
-    given values are a prior as strong as those batches.
+    that term is: a pseudo-row then counts as one row there. The others keep their full prior,
+    against overfitting by the conditional term; a tied table needs less of it, since each row
+    informs it many times. After earlier batches, the given values are a prior as strong as those.
 
     Attributes
     ----------
@@ -178,12 +182,18 @@ class LogPrior:
     ) -> None:
         self.parameters = parameters
         network, plain = parameters.network, parameters.positions[: parameters.n_plain]
-        scales = {n: 1.0 if n in decisive else generative_weight for n in parameters.learned}
+        scales = {
+            name: max(
+                generative_weight, parameters.n_tied.get(name, 1) ** -0.5 * (name in decisive)
+            )
+            for name in parameters.learned
+        }
         counts = np.empty(parameters.n_plain)
         for name, own in parameters.tables.items():
-            given = network[name].knowledge.given
-            counts[own] = prior.strength * parameters.base[plain[own]] if given else prior.alpha
-            counts[own] *= scales[name]
+            if network[name].knowledge.given:
+                counts[own] = scales[name] * prior.strength * parameters.base[plain[own]]
+            else:
+                counts[own] = scales[name] * prior.alpha * parameters.room[name]
         if memory is not None:
             counts = generative_weight * parameters.row_sums(memory.counts[plain])
             counts *= parameters.base[plain]
@@ -204,6 +214,27 @@ class LogPrior:
         for knowledge, family, own, prior, scale in self.extras:
             total = total + scale * knowledge.log_prior(weights[own], family, prior)
         return total
+
+
+def _room(network: Network, names: Collection[str]) -> dict[str, np.ndarray]:
+    """Weigh each state by how many cases the zeros of unknown tables below it leave possible.
+
+    Knowing nothing then means that all possible cases are about equally likely. If a rectangle
+    must fit, say, it starts more often at the top than in the last row. Without zeros, every
+    weight is one.
+    """
+    structure, names = structure_of(network), set(names)
+    room: dict[Any, Any] = {}
+    found = {}
+    for name, (slot, *_) in reversed(structure.slots.items()):
+        if structure.leaders[name] in names:
+            cases = slot.possible * room.get(name, 1.0)
+            found[name] = cases[slot.possible] / cases[slot.possible].mean()
+            completions = cases.sum(axis=-1)
+            for axis, parent in enumerate(slot.scope[:-1] if np.ptp(completions) else ()):
+                mine = np.moveaxis(completions, axis, 0).reshape(cases.shape[axis], -1).mean(axis=1)
+                room[parent] = room.get(parent, 1.0) * mine / mine.mean()
+    return found
 
 
 def _per_row(reduction: np.ufunc, entries: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -3,24 +3,29 @@
 That objective settles what hidden states mean without needing many labels.
 """
 
+import math
+
 import numpy as np
 from joblib import Parallel, delayed
 
+from skbk._circuit import compiled
 from skbk._compiler import structure_of
 from skbk._training.objective import Objective
 from skbk._training.progress import progress_bar
 from skbk._training.quasi_newton import em_step, quasi_newton
 
-_N_EM_STEPS = 10
-_N_ITERATIONS = 10
 _NOISE = 1.0
-#: Starts are compared on a sample of the rows, of this size or 10 for each weight.
-_MIN_ROWS = 200
+#: Starts are compared on a sample of the rows: this many, or one for every two weights.
+_MIN_ROWS = 100
+#: Steps of EM and of L-BFGS for all the starts, then for the best quarter of them.
+_HEATS, _FINAL = (4, 1), (6, 10)
+#: "auto" takes as many starts as fit in this many products for one pass over the sample.
+_BUDGET = 1e9
 
 
 def best_start(
     objective: Objective,
-    n_init: int,
+    n_init: int | str,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: int | bool,
@@ -29,25 +34,37 @@ def best_start(
     parameters, examples = objective.parameters, objective.examples
     generative = objective.replace(generative_weight=1.0)
     if not _has_symmetry(objective):
-        return _settle(generative, parameters.start, n_steps=2)[1]
-    n_rows = max(_MIN_ROWS, len(parameters.start) // 2)
+        return _settle(generative, parameters.start, 2, _FINAL[1])[1]
     # Labelled rows are the ones that can tell the starts apart, so they come first.
     order = np.lexsort([rng.random(len(examples.labels)), examples.labels < 0])
-    sample = generative.replace(examples=examples.take(np.sort(order[:n_rows])), n_threads=1)
+    rows = np.sort(order[: max(_MIN_ROWS, len(parameters.start) // 2)])
+    sample = generative.replace(examples=examples.take(rows), n_threads=1)
+    if isinstance(n_init, str):
+        plan = compiled(structure_of(parameters.network), objective.full_query).plan
+        cost = len(rows) * plan.n_products + 30 * plan.n_static_products
+        n_init = int(np.clip(_BUDGET / cost, 2, 16))
     noise = rng.normal(0, _NOISE, (n_init, len(parameters.start))) * parameters.unknown
-    tasks = (delayed(_settle)(sample, parameters.start + shift, _N_EM_STEPS) for shift in noise)
-    runs = []
-    with progress_bar("Starts", n_init, verbose) as bar:
-        for run in Parallel(n_jobs, prefer="threads", return_as="generator")(tasks):
-            runs.append(run)
-            bar.update()
-    return em_step(generative, min(runs, key=lambda run: run[0])[1])
+    starts = list(parameters.start + noise)
+    n_finalists = math.ceil(n_init / 4)
+    parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+    with progress_bar("Starts", n_init + n_finalists, verbose) as bar:
+        for steps, n_kept in ((_HEATS, n_finalists), (_FINAL, 1)):
+            runs = []
+            for run in parallel(delayed(_settle)(sample, start, *steps) for start in starts):
+                runs.append(run)
+                bar.update()
+            starts = [weights for _, weights in sorted(runs, key=lambda run: run[0])[:n_kept]]
+    return em_step(generative, starts[0])
 
 
-def _settle(objective: Objective, weights: np.ndarray, n_steps: int) -> tuple[float, np.ndarray]:
-    for _ in range(n_steps if objective.parameters.n_plain else 0):
+def _settle(
+    objective: Objective, weights: np.ndarray, n_em_steps: int, n_iterations: int
+) -> tuple[float, np.ndarray]:
+    for _ in range(n_em_steps if objective.parameters.n_plain else 0):
         weights = em_step(objective, weights)
-    solution = quasi_newton(objective, weights, _N_ITERATIONS, tol=1e-3)
+    # EM leaves the other kinds of knowledge alone, so L-BFGS makes up for it.
+    n_iterations += n_em_steps * bool(objective.parameters.kinds)
+    solution = quasi_newton(objective, weights, n_iterations, tol=1e-3)
     return solution.loss_curve[-1], solution.weights
 
 
