@@ -1,12 +1,13 @@
 """BIF, the Bayesian Interchange Format, as JavaBayes, bnlearn, pgmpy and pyAgrum write it.
 
-One pattern matches a whole statement, such as a row with all its numbers.
+One pattern matches a whole statement, and NumPy reads all the rows of a usual table at once.
 """
 
 import itertools
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from skbk._network import Family, Network, State, Table
 from skbk._network.table import row_index
 
 # Two slashes within a word, as in a URL, start no comment.
-_COMMENT = r"//(?:(?<![^\s;,{}()]//)|(?!\S)).*|/\*(?s:.*?)\*/|(?P<unclosed>/\*)"
+_COMMENT = r"//(?:(?<![^\s;,{}()]//)|(?!\S)).*|/\*(?:(?s:.*?)\*/|(?P<unclosed>))"
 _NAMES = rf'\((?P<names>(?:[^"()]++|{QUOTED}|\([^"()]*+\))*+)\)'
 
 _BLOCK = re.compile(
@@ -80,6 +81,7 @@ def render(network: Network) -> str:
     return "\n".join(lines) + "\n"
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _spell(name: State) -> str:
     text = str(name)
     return quote(text) if _NEEDS_QUOTES.search(text) else text
@@ -100,12 +102,10 @@ def _scan_states(scanner: Scanner) -> list[str]:
 
 
 def _scan_entries(scanner: Scanner) -> list[re.Match[str]]:
-    entries = []
-    while True:
-        if entry := scanner.take(_ENTRY):
-            entries.append(entry)
-        elif not scanner.take(_PROPERTIES):
-            return entries
+    entries = scanner.take_all(_ENTRY)
+    while scanner.take(_PROPERTIES):
+        entries += scanner.take_all(_ENTRY)
+    return entries
 
 
 def _split_names(text: str, count: int) -> list[str]:
@@ -117,9 +117,10 @@ def _split_names(text: str, count: int) -> list[str]:
 def _define(block: _Probability, builder: Builder) -> None:
     with located(block.line):
         family = builder.family(*_read_head(block.head, builder))
-    entries = _read_entries(block.entries, family)
+    if (table := _read_usual_rows(block.entries, family)) is None:
+        table = _fill_table(_read_entries(block.entries, family), family, block.line)
     with located(block.line):
-        builder.define(family, Table(_fill_table(entries, family)))
+        builder.define(family, Table(table))
 
 
 def _read_head(text: str, builder: Builder) -> tuple[str, list[str]]:
@@ -133,33 +134,49 @@ def _read_head(text: str, builder: Builder) -> tuple[str, list[str]]:
     return names[0], names[1:]
 
 
+def _read_usual_rows(entries: list[re.Match[str]], family: Family) -> np.ndarray | None:
+    """Read in bulk a block that has each row once, named as we would name it; or give None."""
+    *parent_shape, n_states = family.shape
+    rows = {entry[1].strip(): entry[3].replace(",", " ").strip() for entry in entries if entry[1]}
+    if len(entries) != math.prod(parent_shape) or not all(rows.values()):
+        return None
+    try:
+        table = np.loadtxt([rows[key] for key in _row_keys(family)], comments=None, ndmin=2)
+    except (KeyError, ValueError):
+        return None
+    return table if table.shape == (len(entries), n_states) else None
+
+
 def _read_entries(entries: list[re.Match[str]], family: Family) -> dict[int | str, list[float]]:
     """Read each statement's numbers, under its keyword or the position of its row."""
-    name, (*parent_shape, n_states) = family.name, family.shape
-    # Nearly all rows are spelled as we would, and this finds them without splitting their names.
-    usual = dict(zip(_row_keys(family), range(len(entries))))
+    name, shape = family.name, family.shape
     found: dict[int | str, list[float]] = {}
     for entry in entries:
         names, keyword, numbers = entry.groups()
         try:
-            key = keyword or usual.get(names.strip())
-            if key is None:
-                index = row_index(tuple(_split_names(names, len(parent_shape))), family)
-                key = int(np.ravel_multi_index(index, parent_shape))
+            key = keyword or _row_position(names, family)
             if key in found:
                 raise ValueError(f"{name!r} repeats {keyword or f'the row ({names})'}. Keep one.")
-            count = math.prod(family.shape) if keyword == "table" else n_states
+            count = math.prod(shape) if keyword == "table" else shape[-1]
             found[key] = read_numbers(numbers, count, name)
         except ValueError as error:
             raise ValueError(f"{Line(entry.string, entry.start())}: {error}") from None
     return found
 
 
-def _fill_table(rows: dict[int | str, list[float]], family: Family) -> np.ndarray:
+def _row_position(names: str, family: Family) -> int:
+    position = 0
+    index = row_index(tuple(_split_names(names, len(family.parents))), family)
+    for parent, state in zip(family.parents, index):
+        position = position * len(parent.states) + state
+    return position
+
+
+def _fill_table(rows: dict[int | str, list[float]], family: Family, line: Line) -> np.ndarray:
     *parent_shape, n_states = family.shape
     whole, default = rows.pop("table", None), rows.pop("default", None)
     if whole and rows:
-        raise ValueError(f"{family.name!r} has both a table and single rows. Keep one of the two.")
+        raise ValueError(f"{line}: {family.name!r} has both a table and single rows. Keep one.")
     if whole:
         # Here, unlike in the other formats, the variable itself varies slowest.
         return np.reshape(whole, (n_states, -1)).T
@@ -169,7 +186,7 @@ def _fill_table(rows: dict[int | str, list[float]], family: Family) -> np.ndarra
     elif len(rows) < len(table):
         missing = next(position for position in itertools.count() if position not in rows)
         row = family.describe_row(map(int, np.unravel_index(missing, parent_shape)))
-        raise ValueError(f"The table lacks {row}. Add it, or a default row.")
+        raise ValueError(f"{line}: The table lacks {row}. Add it, or a default row.")
     if rows:
         table[np.array(list(rows))] = list(rows.values())
     return table

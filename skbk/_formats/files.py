@@ -36,9 +36,9 @@ def load(path: FilePath, parse: Callable[[bytes], T]) -> T:
 
 def store(path: FilePath, text: str) -> None:
     """Write beside `path` and then rename, so that a failure leaves any old file as it was."""
-    path, data = Path(path).expanduser(), text.encode()
+    path = Path(path).expanduser()
     with located(f"Cannot write {path}"):
-        _check_size(data)
+        _check_size(data := text.encode())
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
@@ -71,7 +71,8 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{place}: {error}") from error.__cause__
+        # A message may quote from the file, and a word there can be megabytes long.
+        raise ValueError(f"{place}: {str(error)[:2000]}") from error.__cause__
 
 
 def _is_packed(path: Path) -> bool:

@@ -7,16 +7,16 @@ import numpy as np
 
 from skbk._formats.files import MAX_ENTRIES, located
 from skbk._network import Family, Knowledge, Network, Node, Variable
-from skbk._network.variables import check_states, closest
+from skbk._network.variables import closest, repeated
 
 
 class Builder:
     """Collects variables and then their tables; a reader says where each was found."""
 
     def __init__(self) -> None:
-        self._variables: dict[str, Variable] = {}
-        self._places: dict[str, object] = {}
         self._nodes: dict[str, Node] = {}
+        self._variables: dict[str, Variable] = {}
+        self._undefined: dict[str, object] = {}
         self._n_entries = 0
 
     def __contains__(self, name: str) -> bool:
@@ -24,20 +24,21 @@ class Builder:
 
     def declare(self, name: str, states: Sequence[str], place: object) -> None:
         """Add a variable."""
+        if not name or name in self:
+            fault = f"{name!r} is declared twice" if name else "A variable has no name"
+            raise ValueError(f"{place}: {fault}. Give each variable its own name.")
         with located(place):
-            if not name:
-                raise ValueError("A variable has no name. Give it one.")
-            if name in self:
-                raise ValueError(f"{name!r} is already declared on {self._places[name]}.")
-            self._variables[name] = Variable(name, check_states(name, states))
-            self._places[name] = place
+            self._nodes[name] = node = Node(name, states)
+        self._variables[name], self._undefined[name] = node.variable, place
 
     def family(self, name: str, parents: Sequence[str], tabular: bool = True) -> Family:
         """Look up a variable and its parents, and make sure that their table can be allocated."""
         for member in (name, *parents):
             if member not in self:
                 raise ValueError(f"{member!r} is not declared. {closest(member, self._variables)}")
-        if name in self._nodes:
+        if len(set(parents)) < len(parents):
+            raise ValueError(f"{name!r} lists the parents {repeated(parents)} twice. Keep one.")
+        if name not in self._undefined:
             raise ValueError(f"{name!r} has a second table. Keep one.")
         family = Family(self._variables[name], tuple(self._variables[p] for p in parents))
         if tabular:
@@ -52,20 +53,21 @@ class Builder:
 
     def define(self, family: Family, knowledge: Knowledge) -> None:
         """Say what is known about a variable."""
-        name, states = family.child
-        parents = [parent.name for parent in family.parents]
-        self._nodes[name] = Node(name, states, parents, knowledge.bind(family))
+        # Binding here lets a fault have a line; noting the family spares the network a second go.
+        self._nodes[family.name] = self._nodes[family.name].replace(
+            parents=tuple(parent.name for parent in family.parents),
+            knowledge=knowledge.bind(family),
+            _family=family,
+        )
+        del self._undefined[family.name]
 
     def network(self) -> Network:
         """Build the network, in the order of declaration."""
         if not self._variables:
             raise ValueError("It declares no variable. It may be empty or cut short.")
-        for name, place in self._places.items():
-            if name not in self._nodes:
-                raise ValueError(
-                    f"{place}: {name!r} has no table. Add it; the file may have been cut short."
-                )
-        return Network(self._nodes[name] for name in self._variables)
+        for name, place in self._undefined.items():
+            raise ValueError(f"{place}: {name!r} has no table. The file may have been cut short.")
+        return Network(self._nodes.values())
 
 
 def unsupported(name: str, kind: str) -> str:

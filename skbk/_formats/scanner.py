@@ -4,8 +4,10 @@ Every pattern here and in the two grammars is possessive, so that a failed match
 than one pass over the text.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
+from operator import attrgetter
 
 from skbk._formats.files import MAX_DEPTH, decode
 
@@ -27,7 +29,10 @@ class Line:
 
 
 class Scanner:
-    """Takes patterns from the front of a text, skipping white space and `comment`."""
+    """Takes patterns from the front of a text, skipping white space and comments.
+
+    The pattern `comment` may have a group named "unclosed", for a comment that never ends.
+    """
 
     def __init__(self, data: bytes, comment: str) -> None:
         self.text = re.sub(f'{_OPEN_QUOTE}"?|{comment}', _blank_comment, decode(data))
@@ -48,6 +53,14 @@ class Scanner:
             space = _SPACE.match(self.text, match.end())
             self.position = (space or match).end()
         return match
+
+    def take_all(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+        """Move past every repeat of `pattern`, which has groups, with no loop in Python."""
+        # The empty alternative keeps the search from skipping ahead, and marks the end.
+        matches = re.compile(rf"(?:{pattern.pattern})\s*+|").finditer(self.text, self.position)
+        if found := list(itertools.takewhile(attrgetter("lastindex"), matches)):
+            self.position = found[-1].end()
+        return found
 
     def need(self, pattern: re.Pattern[str], expected: str) -> re.Match[str]:
         """Move past `pattern`, which must come next."""

@@ -24,6 +24,15 @@ def garden():
     )
 
 
+def from_pyagrum(model):
+    nodes = []
+    for name in model.names():
+        table = model.cpt(name)
+        parents = table.names[:0:-1]
+        nodes.append(Node(name, model.variable(name).labels(), parents, table.toarray()))
+    return Network(nodes)
+
+
 def write_quietly(network, path):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         network.write(path)

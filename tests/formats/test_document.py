@@ -181,7 +181,7 @@ def test_a_file_cannot_have_a_module_imported(path, read, monkeypatch):
         ('"bins": [0.1,', '"bins": [0, 0.1,', "must be the numbers of its bins"),
         ("[0.9, 0.1, 0.0,", "[0.9, 0.5, 0.0,", "'max'"),
         ("[2.0, 2.0]", "[2.0, -2.0]", "'x1'.* sd above zero"),
-        ('"note": null, "weights": null', '"weights": [1, 2, 3]', r"nodes\[12\]"),
+        ('"note": null, "weights": null', '"weights": [1, 2, 3]', "'own'"),
     ],
     ids=lambda value: value[:24],
 )

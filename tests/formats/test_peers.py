@@ -11,17 +11,15 @@ from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
 
 from skbk import Bins, Network, Never, Node
 from skbk._formats.xdsl import is_known_agrum
-from tests.formats.helpers import FOREIGN, WET, assert_same_distribution, garden, write_quietly
+from tests.formats.helpers import (
+    FOREIGN,
+    WET,
+    assert_same_distribution,
+    from_pyagrum,
+    garden,
+    write_quietly,
+)
 from tests.networks import public_network, random_network
-
-
-def from_pyagrum(model):
-    nodes = []
-    for name in model.names():
-        table = model.cpt(name)
-        parents = table.names[:0:-1]
-        nodes.append(Node(name, model.variable(name).labels(), parents, table.toarray()))
-    return Network(nodes)
 
 
 def garden_model(rain=("yes", "no")):
