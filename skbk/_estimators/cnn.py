@@ -15,6 +15,7 @@ from skbk._estimators.neural import (
     LARGEST_INPUT,
     NeuralClassifier,
     check_fraction,
+    check_network_size,
     check_sizes,
     in_chunks,
 )
@@ -150,9 +151,9 @@ class SmallCNNClassifier(NeuralClassifier):
             max_val=1,
             include_boundaries="right",
         )
-        pixels = self._read(X, y=y, reset=True)
+        pixels = self._read(X, reset=True)
         labels = self._encode_labels(pixels, y)
-        self._network = self._build()
+        self._network = self._build(len(pixels))
         self.scale_ = max(float(pixels.max()), -float(pixels.min())) or 1.0
         images = in_chunks(self._scale, pixels, self._network.width)
         train, held = self._split(labels, rng)
@@ -209,9 +210,13 @@ class SmallCNNClassifier(NeuralClassifier):
             scaled = np.divide(pixels, self.scale_, dtype=np.float64)
         return scaled.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32)
 
-    def _read(self, X: Any, reset: bool, **target: Any) -> np.ndarray:
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
         """Validate `X` and shape it as images. With `reset`, settle `image_shape_` too."""
-        pixels = check_array(X, allow_nd=True, estimator=self, input_name="X")
+        is_frame = hasattr(X, "columns")
+        if is_frame:
+            pixels = validate_data(self, X, reset=reset)
+        else:
+            pixels = check_array(X, allow_nd=True, estimator=self, input_name="X")
         if pixels.ndim > 4 or pixels.size == 0:
             raise ValueError(
                 "X must have the shape (n_samples, pixels), (n_samples, height, width) or "
@@ -225,11 +230,12 @@ class SmallCNNClassifier(NeuralClassifier):
                 f"X holds images of shape {found}, but {type(self).__name__} expects "
                 f"(height, width, channels) = {self.image_shape_}."
             )
-        table = X if pixels.ndim == 2 else pixels.reshape(len(pixels), -1)
-        validate_data(self, table, reset=reset, skip_check_array=True, **target)
+        if not is_frame:
+            # validate_data would count only the rows of an image as its features.
+            validate_data(self, pixels.reshape(len(pixels), -1), reset=reset, skip_check_array=True)
         return pixels.reshape(len(pixels), *self.image_shape_)
 
-    def _build(self) -> ConvNet:
+    def _build(self, n_images: int) -> ConvNet:
         """Check the parameters of the architecture, and lay it out."""
         filters = check_sizes(self.filters, "filters")
         kernels = [
@@ -243,7 +249,11 @@ class SmallCNNClassifier(NeuralClassifier):
         dropout = _per_stage(self.dropout, "dropout", len(filters))
         for rate in dropout:
             check_fraction(rate, "dropout")
-        return ConvNet(self.image_shape_, filters, kernels, dropout, len(self.classes_))
+        network = ConvNet(self.image_shape_, filters, kernels, dropout, len(self.classes_))
+        batch = len(fill_blocks(np.arange(min(self.batch_size, n_images))))
+        causes = "filters, batch_size or the size of the images"
+        check_network_size(network.output.stop, batch * network.width, causes)
+        return network
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,17 +7,21 @@ import numpy as np
 from autograd import value_and_grad
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbk._estimators.base import atomic, check_number
+from skbk._estimators.columns import read_columns
 from skbk._estimators.neural import (
     LARGEST_INPUT,
     NeuralClassifier,
     check_fraction,
+    check_network_size,
     check_sizes,
     in_chunks,
 )
 from skbk._estimators.rules import RelevanceRuleAppender
+from skbk._estimators.rules.cells import is_numeric
+from skbk._network.variables import abridged
 from skbk._neural.beliefnet import BeliefNet
 from skbk._neural.dense import cross_entropy
 from skbk._neural.layer import glorot
@@ -176,7 +180,7 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_number(self.rule_layer, "rule_layer", integer=True, min_val=0, max_val=len(hidden))
         check_number(self.alpha, "alpha", min_val=0)
         pretraining = self._pretraining()
-        inputs = self._read(X, y=y, reset=True)
+        inputs = self._read(X, reset=True)
         labels = self._encode_labels(inputs, y)
         self.rules_ = self._rule_layer(side, rng)
         if self.rules_ is not None:
@@ -184,7 +188,11 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._network = BeliefNet(
             inputs.shape[1], self.n_features_in_, self.rule_layer, hidden, len(self.classes_)
         )
-        self._n_features_out = self._network.layers[-1].shape[0] - 1
+        output, batch = self._network.layers[-1], min(self.batch_size, len(labels))
+        check_network_size(
+            output.stop, batch * self._network.width, "hidden_layer_sizes or batch_size"
+        )
+        self._n_features_out = output.shape[0] - 1
         train, held = self._split(labels, rng)
         weights = self._pretrain(inputs[train], pretraining, rng)
         inputs = self._standardise(inputs).astype(np.float32)
@@ -214,10 +222,14 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             lambda chunk: layers(weights, self._standardise(chunk)), inputs, self._network.width
         )
 
-    def _read(self, X: Any, **options: Any) -> np.ndarray:
-        inputs = check_array(X, dtype=np.float64, estimator=self, input_name="X")
-        validate_data(self, X, skip_check_array=True, **options)
-        return inputs
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
+        columns = read_columns(X) if hasattr(X, "columns") else []
+        if text := [column.name for column in columns if not is_numeric(column)]:
+            raise ValueError(
+                f"The columns {abridged(text)} are not numbers. Put a OneHotEncoder before the "
+                "network in a Pipeline, and a RelevanceRuleAppender before that if rules read them."
+            )
+        return validate_data(self, X, reset=reset, dtype=np.float64)
 
     def _inputs(self, X: ArrayLike) -> np.ndarray:
         inputs = self._read(X, reset=False)
@@ -252,7 +264,7 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             check_fraction(momentum, "momentum")
         return Pretraining(
             self.pretrain_iter,
-            float(rate),
+            rate,
             self.n_gibbs_steps,
             self.momentum,
             self.weight_cost,

@@ -10,18 +10,26 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    assert_all_finite,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from skbk._estimators.base import check_number
+from skbk._estimators.matching import is_empty
 from skbk._neural.lanes import LANES
 from skbk._training.adam import AdamState, Descent, Objective, Schedule, adam
 
 # The most numbers in any layer for one chunk of predictions, so that it stays in the cache.
 CHUNK = 2**17
-# Training scales inputs to at most 1. Far larger ones could overflow, and would give NaN.
+# Scaled inputs are about 1 in size. Far larger ones are clipped, or they could overflow to NaN.
 LARGEST_INPUT = 1e6
+# The most weights, and the most numbers in one layer for one batch.
+LARGEST_NETWORK = 2**28
 
 
 class NeuralClassifier(ClassifierMixin, BaseEstimator):
@@ -72,8 +80,11 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
 
     def _encode_labels(self, X: Any, y: Any) -> np.ndarray:
         """Set `classes_`, and return each row's position in it."""
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
+        if y.dtype == object and any(map(is_empty, y)):
+            raise ValueError("y has empty labels. Drop those rows.")
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -122,7 +133,7 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
                 f"{type(self).__name__} had not converged after max_iter={self.max_iter} epochs. "
                 "Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         self.n_parameters_ = len(weights)
         self.n_iter_ = len(descent.loss_curve)
@@ -145,6 +156,15 @@ def check_sizes(value: Any, name: str) -> tuple[int, ...]:
     if not sizes:
         raise ValueError(f"{name} is empty; give at least one positive integer.")
     return tuple(map(int, sizes))
+
+
+def check_network_size(n_weights: int, n_units: int, causes: str) -> None:
+    """Refuse a network before it is allocated, given the most units in a layer for one batch."""
+    if max(n_weights, n_units) > LARGEST_NETWORK:
+        raise ValueError(
+            f"The network has {n_weights:,} weights and up to {n_units:,} units in a layer for "
+            f"one batch; the limit for each is {LARGEST_NETWORK:,}. Lower {causes}."
+        )
 
 
 def in_chunks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, width: int) -> Any:

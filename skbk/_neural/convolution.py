@@ -54,12 +54,15 @@ def _correlate_rows(
         for y in range(height):
             for x in range(width):
                 start = (x - left) * n_channels
+                first, stop = max(start, 0), min(start + taps.shape[1], rows.shape[2])
                 for f0 in range(0, n_filters, 4):
                     f1, f2, f3 = min(f0 + 1, last), min(f0 + 2, last), min(f0 + 3, last)
                     sum0 = sum1 = sum2 = sum3 = splat(0)
                     for i in range(max(0, top - y), min(taps.shape[0], height + top - y)):
-                        for j in range(max(0, -start), min(taps.shape[1], rows.shape[2] - start)):
-                            pixel = load(rows, (block, y + i - top, start + j))
+                        for at in range(first, stop):
+                            pixel = load(rows, (block, y + i - top, at))
+                            # An unsigned index spares numba's test for counting from the end.
+                            j = np.uintp(at - start)
                             sum0 += pixel * taps[i, j, f0]
                             sum1 += pixel * taps[i, j, f1]
                             sum2 += pixel * taps[i, j, f2]

@@ -13,15 +13,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from skbk._jit import kernel
 
 LANES = 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _CACHE_LINE = 64
+# Kernels call an intrinsic without its first argument, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class _VectorType(types.Type):

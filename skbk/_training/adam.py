@@ -15,6 +15,8 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 Schedule = Callable[[int], float]
 
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8
+# Adam's steps are bounded, so a run that diverges seldom overflows. It does grow by these factors.
+LOSS_GROWTH, WEIGHT_GROWTH = 1e4, 1e6
 
 
 class AdamState(NamedTuple):
@@ -80,7 +82,7 @@ def adam(
 
     Stop once `patience` epochs in a row have not lowered the watched loss by more than `tol` in
     all. That is `validation_loss(weights)`, called once after each epoch, or else the training
-    loss. Raise ValueError if a loss or a weight stops being finite.
+    loss. Raise ValueError if the loss or the weights blow up.
     """
     state = AdamState(state.weights.copy(), state.mean.copy(), state.square.copy(), state.n_steps)
     losses: list[float] = []
@@ -88,15 +90,22 @@ def adam(
     watched = losses if validation_loss is None else validation
     best_weights, best_epoch = state.weights, 0
     record, n_stalled = math.inf, 0
+    weight_limit = WEIGHT_GROWTH * np.abs(state.weights).max(initial=1)
     # Overflow needs no warning: it ends in the error about divergence.
     with progress_bar("Training", max_iter, verbose) as bar, np.errstate(all="ignore"):
         while len(losses) < max_iter and n_stalled < patience:
-            state, loss = _epoch(objective, state, minibatches(n_rows, batch_size, rng), schedule)
-            losses.append(loss)
-            check_finite(len(losses), loss, state.weights, state.square)
+            batches = minibatches(n_rows, batch_size, rng)
+            state, batch_losses = _epoch(objective, state, batches, schedule)
+            if not losses:
+                loss_limit = LOSS_GROWTH * (1 + abs(batch_losses[0]))
+            losses.append(
+                sum(loss * len(rows) for loss, rows in zip(batch_losses, batches)) / n_rows
+            )
+            check_bounded(losses[-1], loss_limit, len(losses))
+            check_bounded(state.weights, weight_limit, len(losses))
             if validation_loss is not None:
                 validation.append(float(validation_loss(state.weights)))
-                check_finite(len(losses), validation[-1])
+                check_bounded(validation[-1], math.inf, len(losses))
             if validation_loss is None or watched[-1] <= watched[best_epoch]:
                 best_weights, best_epoch = state.weights.copy(), len(losses) - 1
             record, n_stalled = (
@@ -107,31 +116,32 @@ def adam(
     return Descent(best_weights, best_epoch, state, losses, validation, n_stalled >= patience)
 
 
-def check_finite(epoch: int, *values: float | np.ndarray, rate: str = "learning_rate") -> None:
-    """Stop training if any of `values` has overflowed, blaming the parameter named `rate`."""
-    if not all(np.isfinite(value).all() for value in values):
+def check_bounded(
+    values: float | np.ndarray, limit: float, epoch: int, cause: str = "learning_rate"
+) -> None:
+    """Stop training if any of `values` is NaN or has reached `limit`, and blame a parameter."""
+    if not (np.abs(values) < limit).all():
         raise ValueError(
-            f"Training diverged in epoch {epoch}: the loss or the weights are no longer finite. "
-            f"Lower {rate}."
+            f"Training diverged in epoch {epoch}: the loss or the weights blew up. Lower {cause}."
         )
 
 
 def _epoch(
     objective: Objective, state: AdamState, batches: list[np.ndarray], schedule: Schedule
-) -> tuple[AdamState, float]:
-    """Take one step per batch, in place. Return the state and the mean loss per row."""
+) -> tuple[AdamState, list[float]]:
+    """Take one step per batch, in place. Return the state and each batch's loss."""
     weights, mean, square, step = state
-    total = 0.0
+    losses = []
     for rows in batches:
         loss, gradient = objective(weights, rows)
-        total += float(loss) * len(rows)
+        losses.append(float(loss))
         rate = schedule(step)
         step += 1
         # Both moments start at zero; this undoes their bias towards it.
         rate *= math.sqrt(1 - SQUARE_DECAY**step) / (1 - MEAN_DECAY**step)
         gradient = np.asarray(gradient, weights.dtype).reshape(weights.shape)
         _update(weights, mean, square, gradient, rate)
-    return AdamState(weights, mean, square, step), total / sum(map(len, batches))
+    return AdamState(weights, mean, square, step), losses
 
 
 @kernel

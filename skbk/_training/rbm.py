@@ -11,7 +11,7 @@ import numpy as np
 from skbk._jit import kernel
 from skbk._neural.dense import logistic
 from skbk._neural.noise import NOISE_LEVELS, noise
-from skbk._training.adam import check_finite, minibatches
+from skbk._training.adam import WEIGHT_GROWTH, check_bounded, minibatches
 from skbk._training.progress import progress_bar
 
 # Epochs with the first momentum, as in Hinton and Salakhutdinov (2006).
@@ -47,16 +47,18 @@ def pretrain(
     start = rng.normal(0, 4 / np.sqrt(n_visible), (n_visible, n_hidden))
     weights = np.pad(start, (0, 1)).astype(np.float32)
     velocity = np.zeros_like(weights)
+    # A short last batch takes a step in proportion, or its few rows would count for too much.
+    rate = settings.learning_rate / min(settings.batch_size, len(data))
+    decay = settings.learning_rate * settings.weight_cost
     with progress_bar("Pretraining", settings.n_epochs, verbose) as bar, np.errstate(all="ignore"):
         for epoch in range(settings.n_epochs):
-            momentum = settings.momentum[epoch >= N_EARLY_EPOCHS]
+            momentum = float(settings.momentum[epoch >= N_EARLY_EPOCHS])
             for rows in minibatches(len(data), settings.batch_size, rng):
                 contrast = _contrast(weights, data.take(rows, axis=0), settings.n_gibbs_steps, rng)
-                rate = settings.learning_rate
-                # A short last batch takes a step in proportion, or its few rows would dominate.
-                share = rate / min(settings.batch_size, len(data))
-                _update(weights, velocity, contrast, momentum, share, rate * settings.weight_cost)
-            check_finite(epoch + 1, weights, rate="pretrain_learning_rate")
+                _update(weights, velocity, contrast, momentum, rate, decay)
+            check_bounded(
+                weights, WEIGHT_GROWTH, epoch + 1, "pretrain_learning_rate or weight_cost"
+            )
             bar.update()
     return weights
 
