@@ -4,19 +4,21 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbk._estimators.base import atomic, check_number, check_option
+from skbk._estimators.base import check_number, check_option
 from skbk._estimators.columns import Column, as_table, read_columns
 from skbk._estimators.rules.build import Builder, Settings
-from skbk._estimators.rules.cells import is_plain, join
+from skbk._estimators.rules.cells import is_numeric, join_array, join_frame
 from skbk._estimators.rules.chain import Chain, Data
 from skbk._estimators.rules.learned import LearnedStep
-from skbk._estimators.rules.relevance import read_network, select
-from skbk._estimators.rules.rule import Name, Rule, listed, read_rules
+from skbk._estimators.rules.relevance import select
+from skbk._estimators.rules.rule import Name, Rule, label, listed, read_rules
 from skbk._estimators.rules.side import read_side
+from skbk._estimators.task import as_network
 from skbk._network.variables import abridged, repeated
 
 MAX_DRAWS = 2**16
@@ -29,8 +31,8 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     form, by handing it a feature that it would otherwise have to find.
 
     The output is the columns of X, then one column for each numeric rule and one for each state
-    of a discrete rule. It is an array of floats, unless X holds text or categories: then a data
-    frame stays a data frame, and an array becomes an array of objects.
+    of a discrete rule. It is an array of floats, or of objects if X holds text. After
+    `set_output` it is a data frame, in which the columns of X keep their types.
 
     Parameters
     ----------
@@ -83,9 +85,9 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     >>> grant = Rule("grant", ["sat", "need"], lambda sat, need: (sat == "high") * need)
     >>> X = pd.DataFrame({"gifted": [0, 1], "need": [100, 500]})
     >>> RelevanceRuleAppender([sat, grant]).set_output(transform="pandas").fit_transform(X)
-       gifted   need  sat_low  sat_high  grant
-    0     0.0  100.0     0.95      0.05    5.0
-    1     1.0  500.0     0.20      0.80  400.0
+       gifted  need  sat_low  sat_high  grant
+    0       0   100     0.95      0.05    5.0
+    1       1   500     0.20      0.80  400.0
     """
 
     __metadata_request__fit: ClassVar = {"side": True}
@@ -113,7 +115,6 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         self.handle_unknown = handle_unknown
         self.random_state = random_state
 
-    @atomic
     def fit(self, X: Any, y: Any = None, side: Any = None) -> Self:
         """Choose the rules, check them on X, and train those that are learned.
 
@@ -222,24 +223,25 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     def _fit(self, X: Any, side: Any, cross_fit: bool) -> Any:
         settings = self._settings()
         table, columns = _read_table(X)
-        network = None if self.network is None else read_network(self.network)
+        network = as_network(self.network)
         features = getattr(network, "inputs", None) if self.features is None else self.features
         names = _column_names(columns, features)
         rules = read_rules(self.rules, names)
         selection = select(rules, names, network, self.target)
-        learned = [rule.name for rule in rules.values() if rule.learned]
+        learned = [rule.name for rule in rules if rule.learned]
         side = read_side(side, X, len(table), learned) if learned else {}
         builder = Builder(selection, dict(zip(names, columns)), side, settings, self._rng())
         chain = Chain(builder.steps, list(selection.kept), settings.n_draws)
         _check_names_out(names, chain)
         appended = builder.cross_fitted(list(selection.kept)) if cross_fit else None
-        plain = all(map(is_plain, columns))
+        numeric = all(map(is_numeric, columns))
         if selection.dropped and not selection.kept:
             warnings.warn("No variable is appended; dropped_ says why.", stacklevel=4)
 
-        # Nothing is assigned before this point, so that a failed fit changes nothing.
+        # Nothing is assigned before this point, so that a failed fit changes nothing. That is
+        # what `atomic` is for, but it cannot hand back the cross-fitted columns.
         validate_data(self, _native(table), skip_check_array=True)
-        self._names, self._plain, self._sample = names, plain, settings.sample
+        self._names, self._numeric, self._sample = names, numeric, settings.sample
         self._reader, self._chain = builder.reader, chain
         self.kept_, self.dropped_ = selection.kept, selection.dropped
         self.estimators_ = {
@@ -261,11 +263,12 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
 
     def _join(self, table: Any, columns: list[Column], outputs: Data) -> Any:
         appended = np.hstack([np.empty((len(table), 0)), *outputs.values()])
-        if not self._plain:
-            return join(table, _appended_names(self._chain), appended)
-        if isinstance(table, np.ndarray) and columns[0].numeric:
-            return np.hstack([table, appended])
-        return np.column_stack([*(column.numbers() for column in columns), appended])
+        # Left to itself, set_output would give every column of a mixed table the type object.
+        chosen = getattr(self, "_sklearn_output_config", {})
+        library = chosen.get("transform", get_config()["transform_output"])
+        if library == "default":
+            return join_array(table, columns, appended, self._numeric)
+        return join_frame(table, columns, appended, list(self.get_feature_names_out()), library)
 
 
 def _read_table(X: Any) -> tuple[Any, list[Column]]:
@@ -301,8 +304,7 @@ def _appended_names(chain: Chain) -> list[str]:
 
 
 def _check_names_out(names: list[Name], chain: Chain) -> None:
-    own = [name if isinstance(name, str) else f"x{name}" for name in names]
-    if twice := repeated(own + _appended_names(chain)):
+    if twice := repeated([*map(label, names), *_appended_names(chain)]):
         raise ValueError(
             f"The output would have several columns named {twice}. Rename the rules, or name the "
             "columns of an array with features=[...]."

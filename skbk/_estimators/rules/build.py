@@ -17,10 +17,10 @@ from skbk._estimators.rules.chain import Chain, Data, sample_step
 from skbk._estimators.rules.functions import FunctionStep
 from skbk._estimators.rules.learned import LearnedStep
 from skbk._estimators.rules.relevance import Selection
-from skbk._estimators.rules.rule import Link, Name
+from skbk._estimators.rules.rule import Link, Name, label
 from skbk._estimators.rules.side import side_column
 from skbk._estimators.rules.step import Input, Step, as_values
-from skbk._estimators.rules.tables import Reading, TableStep, infer_states, translate
+from skbk._estimators.rules.tables import Reading, infer_states, node_steps, translate
 from skbk._network import Variable
 
 _NO_FOLD = -1
@@ -70,10 +70,10 @@ class Builder:
         self.trial_rng = np.random.default_rng(0)
         self.folds = self._deal_folds([link.name for link in selection.links if link.learned])
         for link in selection.links:
-            make = (
-                self._table if link.tabular else self._learned if link.learned else self._function
-            )
-            self._add(make(link))
+            if link.tabular:
+                self._add(*self._table(link))
+            else:
+                self._add(self._learned(link) if link.learned else self._function(link))
 
     def cross_fitted(self, outputs: list[Any]) -> Data:
         """Give the columns of `outputs` for the training rows."""
@@ -96,9 +96,13 @@ class Builder:
             folds[order] = np.arange(len(order)) % self.settings.cv
         return folds
 
-    def _add(self, step: Step) -> None:
-        self.steps[step.name] = step
-        sample_step(step, self.values, self.appended, self.n_rows, self.trial_rng)
+    def _add(self, *steps: Step) -> None:
+        for step in steps:
+            self.steps[step.name] = step
+            sample_step(step, self.values, self.appended, self.n_rows, self.trial_rng)
+
+    def _trial(self, inputs: list[Input]) -> list[np.ndarray]:
+        return [source.read(self.values, self.appended) for source in inputs]
 
     def _input(self, name: Name) -> tuple[Input, np.dtype]:
         """Take a column or a rule as a function or an estimator does: by value."""
@@ -111,30 +115,34 @@ class Builder:
         if step.states:
             labels = as_values(step.states)
             return Input(name, labels), labels.dtype
-        return Input(name), getattr(step, "dtype", np.dtype(float))
+        return Input(name), step.dtype
 
     def _function(self, link: Link) -> Step:
         taken = [self._input(name) for name in link.inputs]
         inputs, dtypes = [i for i, _ in taken], [dtype for _, dtype in taken]
-        training = [i.read(self.values, self.appended) for i in inputs]
-        return FunctionStep(link, inputs, dtypes, training)
+        return FunctionStep(link, inputs, dtypes, self._trial(inputs))
 
-    def _table(self, link: Link) -> Step:
+    def _table(self, link: Link) -> list[Step]:
         inputs, parents = [], []
         for position, name in enumerate(link.inputs):
             declared = self.nodes[name].states if name in self.nodes else None
             states = link.input_states[position] if link.input_states else declared
-            states = states or infer_states(link, position, self._training_column(name))
-            source = self._discrete(name, declared or states)
-            parents.append(Variable(str(name), states))
-            inputs.append(Input(source.name, translate(source, parents[-1], link.name)))
-        return TableStep(link, inputs, parents)
+            if states is None:
+                states = infer_states(link, position, self._training_column(name))
+            parents.append(Variable(link.model.parents[position], states))
+            if states:
+                source = self._discrete(name, declared or states)
+                inputs.append(Input(source.name, translate(source, parents[-1], link.name)))
+            else:
+                inputs.append(self._input(name)[0])
+        return node_steps(link, parents, inputs, self._trial(inputs))
 
     def _training_column(self, name: Name) -> Column:
-        if name in self.columns:
-            return self.columns[name]
-        states = self.steps[name].states
-        return Column(name, as_values(states) if states else self.values[name])
+        """Give the values that a variable takes, or all its states if it has some already."""
+        step = self.steps.get((name, "state")) or self.steps.get(name)
+        if step and step.states:
+            return Column(name, as_values(step.states))
+        return self.columns[name] if step is None else Column(name, self.values[name])
 
     def _discrete(self, name: Name, states: tuple[Any, ...]) -> Step:
         """Find or add the step that says which state a column or a rule is in."""
@@ -158,7 +166,7 @@ class Builder:
                 f"Rule {link.name!r} has side values for {len(folds)} rows, too few to train it "
                 "and check it on other rows. Give more."
             )
-        blank = LearnedStep(link, inputs, names, side, int(self.rng.integers(2**31)))
+        blank = LearnedStep(link, inputs, names, training, side, int(self.rng.integers(2**31)))
         training, values = [cells[usable] for cells in training], _read(side, blank)[usable]
         step, errors = blank.trained(training, values), np.zeros(len(values))
         partial = {}
@@ -189,7 +197,7 @@ class Builder:
             known = usable & _known(self.side[name]) if step and name in self.side else None
             if step is None or (known is not None and 2 * known.sum() >= n_known):
                 inputs.append(self._input(name)[0])
-                names.append(name if isinstance(name, str) else f"x{name}")
+                names.append(label(name))
                 values = self.data if step is None else {name: _read(self.side[name], step)}
                 training.append(inputs[-1].read(values, {}))
                 usable = usable if known is None else known

@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from skbk._estimators.columns import Column
+from skbk._estimators.labels import used_values
 from skbk._estimators.matching import is_empty
-from skbk._estimators.rules.step import as_values, distinct
+from skbk._estimators.rules.step import as_values
 
 
 def cell_type(column: Column) -> np.dtype:
     """Say whether a column holds booleans, floats, times or other objects."""
-    kind = column.cells.dtype.kind if isinstance(column.cells, np.ndarray) else "O"
-    if kind in "bmM":
-        return column.cells.dtype
-    if column.numeric or not (values := distinct(column)):
+    cells = column.cells
+    if hasattr(cells.dtype, "is_temporal") and cells.dtype.is_temporal():
+        cells = cells.to_numpy()
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "bmM":
+        return cells.dtype
+    if column.numeric or not (values := used_values(column)):
         return np.dtype(float)
     return as_values(values).dtype
 
@@ -30,21 +33,42 @@ def read_cells(column: Column, dtype: np.dtype) -> np.ndarray:
     return np.fromiter([*cells, np.nan], dtype=object)[index]
 
 
-def is_plain(column: Column) -> bool:
-    """Say whether a column loses nothing in an array of floats."""
-    categorical = str(column.cells.dtype) == "category"
-    return not categorical and cell_type(column).kind in "bf"
+def is_numeric(column: Column) -> bool:
+    """Say whether a column fits in an array of floats."""
+    return cell_type(column).kind in "bf"
 
 
-def join(table: Any, names: list[str], appended: np.ndarray) -> Any:
-    """Append columns to what `as_table` gave, keeping the types of its own."""
+def join_array(table: Any, columns: list[Column], appended: np.ndarray, numeric: bool) -> Any:
+    """Append columns to what `as_table` gave, in an array of floats or of objects."""
+    if not numeric:
+        # polars would cast all its columns to one type on the way to an array.
+        rows = table.rows() if hasattr(type(table), "rows") else table
+        return np.hstack([np.asarray(rows, dtype=object), appended])
+    if isinstance(table, np.ndarray) and columns[0].numeric:
+        return np.hstack([table, appended])
+    return np.column_stack([*(c.cells if c.numeric else c.numbers() for c in columns), appended])
+
+
+def join_frame(
+    table: Any, columns: list[Column], appended: np.ndarray, names: list[str], library: Any
+) -> Any:
+    """Append columns to what `as_table` gave, in a data frame that keeps the types of its own."""
     import narwhals.stable.v2 as nw
     import pandas as pd
 
-    new = dict(zip(names, appended.T))
-    if isinstance(table, np.ndarray):
-        return np.hstack([table, appended], dtype=object)
-    if isinstance(table, pd.DataFrame):
+    new = dict(zip(names[len(columns) :], appended.T))
+    if isinstance(table, pd.DataFrame) and library == "pandas":
         return pd.concat([table, pd.DataFrame(new, index=table.index)], axis=1)
-    series = (nw.new_series(n, cells, backend=table.implementation) for n, cells in new.items())
-    return table.with_columns(*series).to_native()
+    if isinstance(table, nw.DataFrame) and table.implementation.value == library:
+        series = (nw.new_series(name, cells, backend=library) for name, cells in new.items())
+        return table.with_columns(*series).to_native()
+    own = {name: _portable(column) for name, column in zip(names, columns)}
+    return nw.from_dict(own | new, backend=library).to_native()
+
+
+def _portable(column: Column) -> Any:
+    """Give cells that any data frame library reads with the right type."""
+    if column.numeric:
+        return column.cells
+    cells = read_cells(column, cell_type(column))
+    return [None if is_empty(cell) else cell for cell in cells] if cells.dtype == object else cells

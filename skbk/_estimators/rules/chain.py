@@ -58,12 +58,17 @@ class Chain:
     """Computes the columns of `outputs`, from steps that are listed inputs first."""
 
     def __init__(self, steps: dict[Any, Step], outputs: list[Any], n_draws: int) -> None:
+        import networkx as nx
+
+        graph = nx.DiGraph(_sources(steps))
         self.outputs, self.n_draws = [steps[name] for name in outputs], n_draws
         self.plans: list[tuple[Plan, Plan]] = []
         covered: set[Any] = set()
         for name in reversed(steps):
             if name in outputs and name not in covered:
-                path = _ancestry(steps, name)
+                path = [
+                    steps[other] for other in nx.dfs_postorder_nodes(graph, name) if other in steps
+                ]
                 covered.update(step.name for step in path)
                 inner = [step for step in path if not _reads_column(step, steps)]
                 self.plans.append((_plan(inner, n_draws), _plan(path, n_draws)))
@@ -105,17 +110,19 @@ def sample_step(
 ) -> None:
     """Draw a step's value for each row, and add it to `values` and its columns to `appended`."""
     uniforms = rng.uniform(np.finfo(float).tiny, 1, (step.n_uniforms, n_rows))
-    value = step.draw(_expect(step, values, appended, uniforms, True), uniforms)
-    values[step.name] = value = np.broadcast_to(value, n_rows)
+    inputs, expected = _expect(step, values, appended, uniforms, True)
+    values[step.name] = value = np.broadcast_to(step.draw(inputs, expected, uniforms), n_rows)
     appended[step.name] = one_hot(value, len(step.states)) if step.states else value[:, None]
 
 
 def _expect(
     step: Step, values: Data, appended: Data, uniforms: np.ndarray, possible: Any
-) -> np.ndarray:
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give a step's inputs, and what it expects of them."""
     if isinstance(step, Reading) and step.name in values:
-        return step.fill(values[step.name])
-    return step.expect([i.read(values, appended) for i in step.inputs], uniforms, possible)
+        return [], step.fill(values[step.name])
+    inputs = [source.read(values, appended) for source in step.inputs]
+    return inputs, step.expect(inputs, uniforms, possible)
 
 
 def _average(plan: Plan, data: Data, n_draws: int) -> Data:
@@ -127,14 +134,14 @@ def _average(plan: Plan, data: Data, n_draws: int) -> Data:
         points = [_points(n_draws, next(dimensions)) for _ in range(step.n_uniforms)]
         uniforms = np.reshape(points, (step.n_uniforms, n_draws, 1))
         possible = weights > 0
-        expected = _expect(step, values, means, uniforms, possible)
+        inputs, expected = _expect(step, values, means, uniforms, possible)
         weighted = np.where(possible[..., None], weights[..., None] * expected, 0)
         means[step.name] = weighted.sum(axis=tuple(range(weighted.ndim - 3))).mean(axis=0)
         if axis is not None:
             values[step.name] = np.arange(len(step.states)).reshape(-1, *[1] * (-axis - 1))
             weights = _along(weighted, axis)
         elif step.name in live:
-            values[step.name] = step.draw(expected, uniforms)
+            values[step.name] = step.draw(inputs, expected, uniforms)
         weights = weights.sum(axis=finished, keepdims=True)
         values = {name: value for name, value in values.items() if name in live or name in data}
     return means
@@ -184,14 +191,14 @@ def _assign_axes(steps: list[Step], exact: bool) -> tuple[list[Move], int]:
     return moves, width
 
 
-def _ancestry(steps: dict[Any, Step], name: Any) -> list[Step]:
-    """List a step after all that it rests on, depth first, so that few are needed at once."""
-    import networkx as nx
-
-    graph = nx.DiGraph()
-    graph.add_node(name)
-    graph.add_edges_from((s.name, i.source) for s in steps.values() for i in s.inputs)
-    return [steps[other] for other in nx.dfs_postorder_nodes(graph, name) if other in steps]
+def _sources(steps: dict[Any, Step]) -> dict[Any, list[Any]]:
+    """List each step's sources, deepest first: worked out in that order, few wait at once."""
+    depths: dict[Any, int] = {}
+    sources = {}
+    for name, step in steps.items():
+        sources[name] = sorted((i.source for i in step.inputs), key=lambda s: -depths.get(s, 0))
+        depths[name] = 1 + max((depths.get(source, 0) for source in sources[name]), default=0)
+    return sources
 
 
 def _reads_column(step: Step, steps: dict[Any, Step]) -> bool:
@@ -203,7 +210,7 @@ def _take(data: Data, rows: np.ndarray, steps: list[Step]) -> Data:
 
 
 def _breadth(steps: list[Step]) -> int:
-    return max((len(step.inputs) + len(step.column_names) for step in steps), default=1)
+    return max((step.breadth for step in steps), default=1)
 
 
 def _chunks(rows: np.ndarray, cells_per_row: int) -> Iterator[np.ndarray]:

@@ -72,7 +72,7 @@ class FunctionStep(Step):
     ) -> None:
         self.name, self.inputs, self.function = link.name, inputs, link.model
         self.input_names, self.dtypes = link.inputs, dtypes
-        self.n_uniforms, self.by_row, self.dtype = 0, False, np.dtype(float)
+        self.n_uniforms, self.by_row = 0, False
         rows = np.flatnonzero(_complete(training))[:_PROBE_ROWS]
         self.draws_mean = _takes_rng(self.function)
         if self.draws_mean:
@@ -96,7 +96,7 @@ class FunctionStep(Step):
         self.n_uniforms, self.by_row = 1, True
         # The odd length tells a draw for each row from a draw of some fixed size.
         many = np.resize(rows, 2 * _PROBE_ROWS + 3 if len(rows) else 0)
-        n_cells = len(many) if training else 2 * _PROBE_ROWS + 3
+        n_cells = len(many)
         rng = Quantiles(iter(np.random.default_rng(0).random((_MAX_UNIFORMS, n_cells))))
         with contextlib.suppress(ValueError):
             self._call(self._take(training, many), n_cells, rng=rng)
@@ -115,7 +115,7 @@ class FunctionStep(Step):
             )
 
     def expect(self, inputs: list[np.ndarray], uniforms: np.ndarray, possible: Any) -> np.ndarray:
-        shape = np.broadcast_shapes((1,), *(values.shape for values in [*inputs, *uniforms]))
+        shape = np.broadcast_shapes(*(values.shape for values in [*inputs, *uniforms]))
         wanted = np.broadcast_to(_complete(inputs) & _anywhere(possible, shape), shape)
         inputs = [np.broadcast_to(values, shape) for values in inputs]
         result = np.full(shape, np.nan)
@@ -144,7 +144,7 @@ class FunctionStep(Step):
     ) -> np.ndarray:
         advice = (
             f"It is called with one array for each of {list(self.input_names)}. "
-            "Wrap a function of single values in numpy.vectorize."
+            "Wrap a function of single values in numpy.vectorize(..., otypes=[float])."
         )
         with blaming(self.name, advice), np.errstate(all="ignore"):
             result = np.asarray(self.function(*arguments, **rng))
@@ -154,7 +154,7 @@ class FunctionStep(Step):
                 f"{n_cells} rows. It must return one number for each row."
             )
         if result.dtype != bool:
-            with blaming(self.name, "It must return numbers. For named states, use a Node."):
+            with blaming(self.name, "It must return numbers. For a category, return 0 and 1."):
                 result = result.astype(float, copy=False)
         result = result.ravel()
         if check and not (finite := np.isfinite(result)).all():
@@ -171,7 +171,7 @@ class FunctionStep(Step):
 
 def _takes_rng(function: Callable[..., Any]) -> bool:
     try:
-        return "rng" in inspect.signature(function).parameters
+        return "rng" in inspect.signature(getattr(function, "pyfunc", function)).parameters
     except ValueError:  # Some built-in functions have no signature.
         return False
 

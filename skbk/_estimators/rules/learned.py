@@ -13,9 +13,10 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
 from skbk._estimators.columns import Column
+from skbk._estimators.labels import used_values
 from skbk._estimators.matching import is_number
 from skbk._estimators.rules.rule import Link
-from skbk._estimators.rules.step import Input, Step, blaming, distinct, one_hot
+from skbk._estimators.rules.step import Input, Step, blaming, one_hot
 
 _MAX_CATEGORIES = 100
 
@@ -27,6 +28,8 @@ class LearnedStep(Step):
     ----------
     input_names : list of str
         What a Pipeline calls the inputs.
+    training : list of ndarray
+        Values of the inputs, to tell numbers from text.
     side : Column
         The known values of the variable, which give a classifier its states.
     seed : int
@@ -34,16 +37,22 @@ class LearnedStep(Step):
     """
 
     def __init__(
-        self, link: Link, inputs: list[Input], input_names: list[str], side: Column, seed: int
+        self,
+        link: Link,
+        inputs: list[Input],
+        input_names: list[str],
+        training: list[np.ndarray],
+        side: Column,
+        seed: int,
     ) -> None:
         self.name, self.inputs, self.input_names = link.name, inputs, input_names
         self.estimator = clone(link.model)
         params = self.estimator.get_params()
         unseeded = [key for key in params if key.endswith("random_state") and params[key] is None]
         self.estimator.set_params(**dict.fromkeys(unseeded, seed))
-        self.takes_frame = any(isinstance(p, Pipeline) for p in [link.model, *params.values()])
+        takes_frame = any(isinstance(p, Pipeline) for p in [link.model, *params.values()])
         self.states = _classes(side) if is_classifier(link.model) else ()
-        self.encoder: Any = None
+        self.encoder = None if takes_frame else self._encoder(training)
         self.errors, self.floor = np.zeros(1), -np.inf
 
     def trained(self, inputs: list[np.ndarray], values: np.ndarray) -> Self:
@@ -52,10 +61,9 @@ class LearnedStep(Step):
         # Most classifiers refuse a single class, which a fold may be left with.
         one_class = self.states and (values == values[0]).all()
         step.estimator = DummyClassifier() if one_class else clone(self.estimator)
-        step.encoder = None if self.takes_frame else self._encoder(inputs)
         with blaming(self.name, f"It was trained on {len(values)} rows with side values."):
             if step.encoder is not None:
-                step.encoder.fit(self._frame(inputs))
+                step.encoder = clone(self.encoder).fit(self._frame(inputs))
             labels = np.array(self.states)[values] if self.states else values
             step.estimator.fit(step._design(inputs), labels)
         if not self.states and values.min() >= 0:
@@ -82,9 +90,11 @@ class LearnedStep(Step):
             )
         return expected.reshape(*inputs[0].shape, -1)
 
-    def draw(self, expected: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    def draw(
+        self, inputs: list[np.ndarray], expected: np.ndarray, uniforms: np.ndarray
+    ) -> np.ndarray:
         if self.states:
-            return super().draw(expected, uniforms)
+            return super().draw(inputs, expected, uniforms)
         errors = self.errors[(uniforms[0] * len(self.errors)).astype(int)]
         return np.maximum(expected[..., 0] + errors, self.floor)
 
@@ -127,7 +137,7 @@ class LearnedStep(Step):
 
 def _classes(side: Column) -> tuple[Any, ...]:
     """List the labels in sorted order, as whole numbers if only the gaps made them floats."""
-    labels = distinct(side)
+    labels = used_values(side)
     if any(isinstance(label, float) and not label.is_integer() for label in labels):
         raise ValueError(
             f"Rule {side.name!r} is a classifier, but its side values are continuous. "

@@ -1,13 +1,12 @@
 """Which variables are worth appending: those that bear on the target and follow from the inputs."""
 
 import graphlib
-import os
 from typing import Any, NamedTuple
 
 from skbk._estimators.matching import meaning
 from skbk._estimators.rules.rule import Link, Name, node_link
-from skbk._network import Network, Node
-from skbk._network.variables import abridged, closest
+from skbk._network import Network, Node, Table
+from skbk._network.variables import abridged, closest, repeated
 
 _NO_NAMES = (
     "X has no column names: pass a data frame (in a Pipeline, call "
@@ -24,26 +23,21 @@ class Selection(NamedTuple):
     dropped: dict[str, str]
 
 
-def read_network(network: Any) -> Network:
-    """Convert a path, a pgmpy model, a graph or a list of edges."""
-    if isinstance(network, Network):
-        return network
-    if isinstance(network, str | os.PathLike):
-        return Network.read(network)
-    if type(network).__module__.startswith("pgmpy."):
-        return Network.from_pgmpy(network)
-    return Network.from_edges(network)
-
-
 def select(
-    rules: dict[Name, Link], columns: list[Name], network: Network | None, target: str | None
+    rules: list[Link], columns: list[Name], network: Network | None, target: str | None
 ) -> Selection:
     """Join the rules with the network's tables, and decide which of them to append."""
     if target in columns:
         raise ValueError(f"The target {target!r} is a column of X. Remove that column.")
-    links: dict[Name, Link] = {node.name: node_link(node) for node in network or ()}
-    links |= rules
-    for rule in rules.values():
+    nodes: dict[Name, Node] = {node.name: node for node in network or ()}
+    links = {name: node_link(node) for name, node in nodes.items()}
+    nodes |= {rule.name: rule.model for rule in rules if rule.tabular}
+    modelled = {rule.name for rule in rules if not rule.tabular}
+    rules = [rule for rule in rules if not (rule.declares and rule.name in modelled)]
+    if twice := repeated(rule.name for rule in rules):
+        raise ValueError(f"Several rules are named {twice}. Give each its own name.")
+    links |= {rule.name: rule for rule in rules}
+    for rule in rules:
         _check_rule(rule, columns, links, target)
     order = _sort(links, columns)
     obstacles = _obstacles([links[name] for name in order], columns, target)
@@ -57,14 +51,11 @@ def select(
         elif link.name in trails:
             kept[link.name] = f"It is d-connected to {target!r} given the columns of X."
         else:
-            kept[link.name] = "It is a rule that no network speaks of."
+            kept[link.name] = "It is a rule that was given, and no network says otherwise."
     needed: set[Name] = set(kept)
     for name in reversed(order):
-        if name in needed and name not in columns:
-            needed.update(links[name].inputs)
-    needed -= set(columns)
-    nodes: dict[Name, Node] = {node.name: node for node in network or ()}
-    nodes |= {rule.name: rule.model for rule in rules.values() if rule.tabular}
+        if name in needed:
+            needed.update(source for source in links[name].inputs if source not in columns)
     return Selection([links[name] for name in order if name in needed], nodes, kept, dropped)
 
 
@@ -72,15 +63,16 @@ def _check_rule(
     rule: Link, columns: list[Name], links: dict[Name, Link], target: str | None
 ) -> None:
     """Refuse a rule that the user gave by hand and that cannot have been meant."""
-    # A node without parents only declares the states of a column or of another rule.
-    declares = rule.tabular and not rule.inputs
-    if rule.name in columns and not declares:
+    if rule.name in columns and not rule.declares:
         raise ValueError(
             f"The rule {rule.name!r} is named like a column of X. Rename the rule, or, if those "
             "are its side values, take them out of X and pass them as fit(X, y, side=...)."
         )
-    if rule.tabular and rule.name not in columns and (fault := _table_fault(rule)):
-        raise ValueError(f"{rule.name!r} is no column of X and cannot be a rule. {fault}")
+    if rule.name not in (*columns, target) and _is_unknown(rule):
+        raise ValueError(
+            f"{rule.name!r} is no column of X, and its states or probabilities are not all given. "
+            "Give them, or learn it with Rule(name, inputs, estimator)."
+        )
     named = isinstance(columns[0], str)
     for name in rule.inputs:
         if name == target:
@@ -104,13 +96,14 @@ def _sort(links: dict[Name, Link], columns: list[Name]) -> list[Name]:
         raise ValueError(f"The rules form the cycle {cycle}. Remove one of the inputs.") from None
 
 
-def _table_fault(link: Link) -> str | None:
-    node = link.model
-    if node.knowledge.per_row:
-        return "It has no table, because it or a parent is continuous. State it as a Rule."
-    if node.states is None:
-        return "Its states and its table are not known."
-    return None if node.knowledge.given else "Its table is not known."
+def _is_unknown(link: Link) -> bool:
+    """Say whether a node lacks numbers. Some kinds can tell only once they know their parents."""
+    if not link.tabular:
+        return False
+    node, checked = link.model, link.input_states is not None
+    return node.states is None or (
+        (checked or isinstance(node.knowledge, Table)) and not node.knowledge.given
+    )
 
 
 def _obstacles(links: list[Link], columns: list[Name], target: str | None) -> dict[Name, str]:
@@ -124,8 +117,8 @@ def _obstacles(links: list[Link], columns: list[Name], target: str | None) -> di
             useless[link.name] = "It is a column of X already."
         elif link.name == target:
             unknown[link.name] = "It is the target."
-        elif link.tabular and (fault := _table_fault(link)):
-            unknown[link.name] = fault
+        elif _is_unknown(link):
+            unknown[link.name] = "Its table is not known."
         elif target in lacking:
             unknown[link.name] = f"It needs the target {target!r}, which is unknown at prediction."
         elif lacking:

@@ -69,8 +69,18 @@ class Link(NamedTuple):
         return isinstance(self.model, Node)
 
     @property
+    def declares(self) -> bool:
+        """Whether it is a node without parents, which may just give another's states or bins."""
+        return self.tabular and not self.inputs
+
+    @property
     def learned(self) -> bool:
         return hasattr(self.model, "fit")
+
+
+def label(name: Name) -> str:
+    """Name a column as scikit-learn would."""
+    return name if isinstance(name, str) else f"x{name}"
 
 
 def listed(rules: Any) -> list[Any]:
@@ -80,12 +90,9 @@ def listed(rules: Any) -> list[Any]:
     return list(rules) if isinstance(rules, list | tuple) else [rules]
 
 
-def read_rules(rules: Any, columns: list[Name]) -> dict[Name, Link]:
-    """Check the `rules` parameter and index it by name."""
-    links = [_read_rule(r, columns) if isinstance(r, Rule) else _read(r) for r in listed(rules)]
-    if twice := repeated(link.name for link in links):
-        raise ValueError(f"Several rules are named {twice}. Give each its own name.")
-    return {link.name: link for link in links}
+def read_rules(rules: Any, columns: list[Name]) -> list[Link]:
+    """Check the `rules` parameter and bring each rule to one form."""
+    return [_read_rule(r, columns) if isinstance(r, Rule) else _read(r) for r in listed(rules)]
 
 
 def node_link(node: Node) -> Link:
@@ -137,6 +144,8 @@ def _read_rule(rule: Rule, columns: list[Name]) -> Link:
             f"The model of rule {name!r} must be a function, a table, or a regressor or classifier "
             f"such as Ridge(); got {model!r}."
         )
+    if not inputs:
+        raise ValueError(f"Rule {name!r} has no inputs. List some, or pass None for every column.")
     return Link(name, inputs, model)
 
 

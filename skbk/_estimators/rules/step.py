@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbk._estimators.columns import Column
-from skbk._estimators.matching import EMPTY, is_empty
 from skbk._network import State
 
 
@@ -49,6 +47,8 @@ class Step:
         How many uniform random numbers one draw takes; none if the inputs determine it.
     draws_mean : bool
         Whether even `expect` takes them, for want of a formula for the mean.
+    dtype : dtype
+        What a function that takes a numeric step's value gets it as.
     """
 
     name: Any
@@ -56,11 +56,17 @@ class Step:
     states: tuple[State, ...] = ()
     n_uniforms: int = 1
     draws_mean: bool = False
+    dtype: np.dtype = np.dtype(float)
 
     @property
     def column_names(self) -> list[str]:
         """The names of the columns that the step appends."""
         return [f"{self.name}_{state}" for state in self.states] or [self.name]
+
+    @property
+    def breadth(self) -> int:
+        """About how many numbers the step holds at once for each combination of its inputs."""
+        return len(self.inputs) + len(self.states) + self.n_uniforms + 1
 
     def expect(self, inputs: list[np.ndarray], uniforms: np.ndarray, possible: Any) -> np.ndarray:
         """Give the probabilities of the states, or the mean, along a new last axis.
@@ -69,7 +75,9 @@ class Step:
         """
         raise NotImplementedError
 
-    def draw(self, expected: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    def draw(
+        self, inputs: list[np.ndarray], expected: np.ndarray, uniforms: np.ndarray
+    ) -> np.ndarray:
         """Turn what `expect` gave into a value, by inverting its distribution."""
         if not self.states:
             return expected[..., 0]
@@ -82,12 +90,6 @@ class Step:
 def one_hot(codes: np.ndarray, n_states: int) -> np.ndarray:
     """Give each code as probabilities, along a new last axis."""
     return (codes[..., None] == np.arange(n_states)).astype(float)
-
-
-def distinct(column: Column) -> list[Any]:
-    """List the values that occur in a column."""
-    index, values = column.factorize()
-    return [values[i] for i in np.unique(index) if i != EMPTY and not is_empty(values[i])]
 
 
 def as_values(states: Sequence[Any]) -> np.ndarray:

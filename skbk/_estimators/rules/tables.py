@@ -1,29 +1,98 @@
-"""Rules that are conditional tables, and the states that they read from columns."""
+"""Rules that are nodes of a network, and the states that they read from columns."""
 
+import math
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from skbk._estimators.columns import Column, encode_column
+from skbk._estimators.labels import used_values
 from skbk._estimators.matching import EMPTY, match_states, meaning
 from skbk._estimators.rules.rule import Link
-from skbk._estimators.rules.step import Input, Step, distinct, one_hot
-from skbk._network import Bins, Family, Node, State, Variable
+from skbk._estimators.rules.step import Input, Step, one_hot
+from skbk._network import Bins, Family, Gaussian, Knowledge, Node, State, Variable
 from skbk._network.variables import MAX_STATES, abridged
 
 
 class TableStep(Step):
     """A table, with one axis for each input and the variable's own last."""
 
-    def __init__(self, link: Link, inputs: list[Input], parents: list[Variable]) -> None:
-        self.name, self.inputs, self.states = link.name, inputs, link.model.states
-        family = Family(Variable(link.name, self.states), tuple(parents))
-        family.check_tabular()
-        self.table = link.model.knowledge.bind(family).given_table(family)
-        self.n_uniforms = int(np.count_nonzero(self.table) > self.table[..., 0].size)
+    def __init__(
+        self, name: Any, states: tuple[State, ...], inputs: list[Input], table: np.ndarray
+    ) -> None:
+        self.name, self.states, self.inputs, self.table = name, states, inputs, table
+        self.n_uniforms = int(np.count_nonzero(table) > table[..., 0].size)
 
     def expect(self, inputs: list[np.ndarray], uniforms: np.ndarray, possible: Any) -> np.ndarray:
         return self.table[tuple(inputs)]
+
+
+class GaussianStep(Step):
+    """A normal variable with discrete parents."""
+
+    def __init__(self, name: str, inputs: list[Input], gaussian: Gaussian) -> None:
+        self.name, self.inputs, self.gaussian = name, inputs, gaussian
+
+    def expect(self, inputs: list[np.ndarray], uniforms: np.ndarray, possible: Any) -> np.ndarray:
+        return self.gaussian.mean[tuple(inputs)][..., None]
+
+    def draw(
+        self, inputs: list[np.ndarray], expected: np.ndarray, uniforms: np.ndarray
+    ) -> np.ndarray:
+        return expected[..., 0] + self.gaussian.sd[tuple(inputs)] * ndtri(uniforms[0])
+
+
+class DensityStep(Step):
+    """A discrete variable with continuous parents, which has a table for each row."""
+
+    def __init__(
+        self, family: Family, inputs: list[Input], knowledge: Knowledge, training: list[np.ndarray]
+    ) -> None:
+        self.name, self.states = family.child
+        self.family, self.inputs = family, inputs
+        numbers, _ = self._split(training)
+        self.knowledge = knowledge.calibrate(family, numbers, np.ones(len(numbers)))
+        self.weights = self.knowledge.start(family)
+
+    @property
+    def breadth(self) -> int:
+        return super().breadth + math.prod(self.family.shape)
+
+    def expect(self, inputs: list[np.ndarray], uniforms: np.ndarray, possible: Any) -> np.ndarray:
+        inputs = list(np.broadcast_arrays(*inputs))
+        numbers, codes = self._split(inputs)
+        logs = self.knowledge.log_density(self.weights, self.family, numbers)
+        return np.exp(logs[np.arange(len(logs)), *codes]).reshape(*inputs[0].shape, -1)
+
+    def _split(self, inputs: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+        flat = [(values.ravel(), v.continuous) for values, v in zip(inputs, self.family.parents)]
+        numbers = np.column_stack([values for values, continuous in flat if continuous])
+        return numbers.astype(float), [values for values, continuous in flat if not continuous]
+
+
+def node_steps(
+    link: Link, parents: list[Variable], inputs: list[Input], training: list[np.ndarray]
+) -> list[Step]:
+    """Turn a node into steps; a wide noisy-OR, which has no table, takes one for each factor."""
+    family = Family(Variable(link.name, link.model.states), tuple(parents))
+    knowledge = link.model.knowledge.bind(family)
+    if not knowledge.given:
+        raise ValueError(f"{link.name!r} cannot be a rule: not all its probabilities are given.")
+    if isinstance(knowledge, Gaussian):
+        return [GaussianStep(link.name, inputs, knowledge)]
+    if knowledge.per_row:
+        return [DensityStep(family, inputs, knowledge, training)]
+    sources: dict[Any, Input] = {parent.name: source for parent, source in zip(parents, inputs)}
+    steps: list[Step] = []
+    for factor, table in zip(knowledge.factors(family), knowledge.given_tables(family)):
+        *given, child = factor.scope
+        own = child == link.name
+        name = link.name if own else (link.name, child)
+        states = family.child.states if own else tuple(range(table.shape[-1]))
+        steps.append(TableStep(name, states, [sources[other] for other in given], table))
+        sources[child] = Input(name)
+    return steps
 
 
 class Reading(Step):
@@ -93,7 +162,7 @@ def translate(source: Step, parent: Variable, rule: str) -> np.ndarray:
 
 def infer_states(link: Link, position: int, column: Column) -> tuple[State, ...]:
     """Find the states of a table's parent from its training values, if their order is plain."""
-    seen = distinct(column)
+    seen = used_values(column)
     meant = [meaning(value) for value in seen]
     numbers = [value for value in meant if isinstance(value, int | float)]
     whole = all(float(number).is_integer() for number in numbers)
@@ -108,5 +177,5 @@ def infer_states(link: Link, position: int, column: Column) -> tuple[State, ...]
     raise ValueError(
         f"The table of {link.name!r} does not say which of its rows is for which value of "
         f"{column.name!r}: {abridged(seen)}. Add Node({column.name!r}, states) to the rules, with "
-        "a list of states or Bins([...]); or give the table as a dict by state; or pass network=."
+        "a list, Bins([...]) or float; or give the table as a dict by state; or pass network=."
     )
