@@ -101,7 +101,7 @@ def _scan_block(scanner: Scanner) -> _Block:
 
 
 def _define(block: _Block, names: dict[str, str], builder: Builder) -> None:
-    ids = [block.head["child"], *WORD.findall(block.head["parents"] or "")]
+    ids = [block.head["child"], *(block.head["parents"] or "").replace(",", " ").split()]
     name, *parents = (names.get(id_, id_) for id_ in ids)
     with located(block.line):
         family = builder.family(name, parents)

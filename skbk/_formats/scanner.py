@@ -13,6 +13,7 @@ from skbk._formats.files import MAX_DEPTH, decode
 
 _OPEN_QUOTE = r'"(?:[^"\\\n]++|\\.)*+'
 QUOTED = _OPEN_QUOTE + '"'
+#: Only for text whose quotes are known to pair up: each stray one would cost a pass.
 WORD = re.compile(rf'{QUOTED}|[^\s",]++')
 _SPACE = re.compile(r"\s++")
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping, Sequence
 import numpy as np
 
 from skbk._formats.files import MAX_ENTRIES
-from skbk._network import Network, Table
+from skbk._network import Knowledge, Network, NoisyMAX, Table
 from skbk._network.variables import abridged, repeated
 
 #: Marks a file whose labels are the variables' names; see `identifiers`.
@@ -53,7 +53,7 @@ def check_writable(
             f"all; the largest is that of {max(sizes, key=sizes.__getitem__)!r}. {_USE_JSON}"
         )
     losses = {
-        "the fixing of": [node.name for node in network if node.fixed],
+        "the fixing of": [n.name for n in network if n.fixed or _holds_rows(n.knowledge)],
         "the ties of": [name for group in network.ties for name in group],
         "the kind of knowledge of": [n.name for n in tabular if type(n.knowledge) is not Table],
         "the bin edges of": [node.name for node in network if node.bins],
@@ -90,6 +90,10 @@ def identifiers(names: Sequence[str]) -> dict[str, str]:
 def spell_rows(table: np.ndarray, separator: str = " ") -> list[str]:
     """Write each row of a table with the fewest digits that give back the same bits."""
     return [separator.join(map(repr, row)) for row in table.reshape(-1, table.shape[-1]).tolist()]
+
+
+def _holds_rows(knowledge: Knowledge) -> bool:
+    return isinstance(knowledge, NoisyMAX) and bool(knowledge.held.any())
 
 
 def _check_names(network: Network, target: str) -> None:

@@ -17,7 +17,7 @@ from skbk._formats.files import located
 from skbk._formats.markup import Element, add, parse_xml, render_xml
 from skbk._formats.reading import Builder, read_flat_table, read_numbers, unsupported
 from skbk._formats.writing import PROGRAM, check_writable, identifiers, spell_rows
-from skbk._network import Family, Function, Knowledge, Network, Node, NoisyMAX, Table
+from skbk._network import Family, Function, Knowledge, Network, Node, NoisyMAX, NoisyOR, Table
 
 
 def parse(data: bytes) -> Network:
@@ -119,11 +119,13 @@ def render(network: Network) -> str:
 
 def _tag(node: Node) -> str:
     """Choose the kind of node that holds this knowledge with the states as they are."""
-    knowledge, states = node.knowledge, node.variable.states
+    knowledge: Any = node.knowledge
+    states = node.variable.states
     if isinstance(knowledge, Function) and knowledge.known:
         # Resulting states are separated by spaces.
         return "cpt" if any(re.search(r"\s", str(state)) for state in states) else "deterministic"
-    if isinstance(knowledge, NoisyMAX) and knowledge.absent[-1] == len(states) - 1:
+    # A user's subclass may combine its causes in another way.
+    if type(knowledge) in (NoisyMAX, NoisyOR) and knowledge.absent[-1] == len(states) - 1:
         return "noisymax"
     return "cpt"
 

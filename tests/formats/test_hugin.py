@@ -40,6 +40,11 @@ def test_a_percent_sign_in_quotes_starts_no_comment(read):
     assert read(TEXT.replace("drip", "<5% (low)"), "net")["hose"].states[1] == "<5% (low)"
 
 
+def test_stray_quotes_among_parents_are_not_searched_for_their_ends(read):
+    with pytest.raises(ValueError, match=r"""line 11: 'rain\\\\"\\\\"\\\\"""):
+        read(TEXT.replace("| rain", "| rain" + r"\"" * 1000), "net")
+
+
 @pytest.mark.parametrize("kind", ["continuous node", "decision", "utility", "function", "class"])
 def test_other_kinds_of_node_are_refused_by_name(read, kind):
     with pytest.raises(ValueError, match=f"line 8: 'wet' is of the kind '{kind.split()[0]}'"):

@@ -96,9 +96,9 @@ def test_knowledge_that_xdsl_has_a_form_for_is_written_without_loss(read, tmp_pa
     assert Network.read(tmp_path / "again.xdsl") == network
 
 
-def many_causes(n_causes, states):
+def many_causes(n_causes, states, **options):
     causes = [Node(f"c{i}", ["no", "yes"], [], [0.5, 0.5]) for i in range(n_causes)]
-    gate = NoisyOR(np.linspace(0.1, 0.9, n_causes), leak=0.25)
+    gate = NoisyOR(np.linspace(0.1, 0.9, n_causes), leak=0.25, **options)
     return Network([*causes, Node("effect", states, [cause.name for cause in causes], gate)])
 
 
@@ -107,6 +107,11 @@ def test_a_wide_noisy_or_needs_no_table(tmp_path):
     network.write(tmp_path / "wide.xdsl")
     found = Network.read(tmp_path / "wide.xdsl")["effect"].knowledge
     np.testing.assert_array_equal(found.values, network["effect"].knowledge.values)
+
+
+def test_exact_strengths_are_warned_of(tmp_path):
+    with pytest.warns(UserWarning, match=r"fixing of \['effect'\]"):
+        many_causes(2, ["yes", "no"], fix_given=True).write(tmp_path / "exact.xdsl")
 
 
 def test_an_effect_that_is_absent_first_becomes_a_table(tmp_path):
