@@ -99,7 +99,7 @@ class _Colouring:
                     queued.add(other)
 
     def _node(self, slot: Slot) -> Node | None:
-        constraint = slot.child is None and slot.start is not None
+        constraint = slot.child is None and not slot.per_row
         return None if constraint else self.network[slot.owner]
 
     def _says_nothing(self, slot: Slot) -> bool:
