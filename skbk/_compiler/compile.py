@@ -62,7 +62,7 @@ def _open_ports(problem: Problem, plan: Plan) -> None:
     # Densities over the same variables are added up before they enter.
     by_scope: dict[tuple[Name, ...], list[str]] = {}
     for slot in problem.slots:
-        if slot.start is None:
+        if slot.per_row:
             by_scope.setdefault(slot.scope, []).append(slot.owner)
     plan.soft = ports(((name,), (name,)) for name in problem.query.soft)
     plan.densities = ports((tuple(owners), scope) for scope, owners in by_scope.items())
@@ -107,7 +107,7 @@ def _terms(functions: Functions, plan: Plan) -> list[Term]:
 
     by_owner: dict[str, list[Slot]] = {}
     for slot in problem.slots:
-        if slot.start is not None and slot.child not in dropped:
+        if not slot.per_row and slot.child not in dropped:
             by_owner.setdefault(slot.owner, []).append(slot)
     for slots in by_owner.values():
         own = [table_term(functions, slot, indexed) for slot in slots]

@@ -111,7 +111,7 @@ def _shared_functions(problem: Problem) -> list[Name]:
     functions = [
         name
         for name, slot in problem.own.items()
-        if slot.start is not None
+        if not slot.per_row
         and len(problem.live[name]) > 1
         and np.count_nonzero(slot.possible) == slot.possible.size // slot.possible.shape[-1]
     ]

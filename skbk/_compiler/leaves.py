@@ -23,7 +23,7 @@ def group_leaves(functions: Functions) -> tuple[list[Term], set[Name]]:
     dense: dict[Sources, list[list[Slot]]] = {}
     for name in query.columns:
         slot = problem.own[name]
-        if problem.readers[name] or name in elsewhere or slot.start is None:
+        if problem.readers[name] or name in elsewhere or slot.per_row:
             continue
         chain = [slot, *([] if query.maximize else _private_ancestors(functions, slot))]
         if len(chain) == 1 and any(parent in functions.sources for parent in parents_of(slot)):

@@ -46,7 +46,7 @@ class Problem:
                 self.live[slot.child] = np.flatnonzero(
                     reached.reshape(-1, reached.shape[-1]).any(0)
                 )
-            if slot.start is None:
+            if slot.per_row:
                 self.needed.update(slot.scope)
 
     def restrict(self, table: np.ndarray, names: Iterable[Name]) -> np.ndarray:

@@ -65,15 +65,24 @@ class Slot(NamedTuple):
         The variable over which it sums to one; None for a constraint or a density.
     possible : ndarray of bool
         Which entries may be above zero.
-    start : int or None
-        Its position in the flat vector of probabilities; None if each row has its own values.
+    start : int
+        Its position in the flat vector of probabilities; -1 if each row has its own values.
     """
 
     owner: str
     scope: tuple[Name, ...]
     child: Name | None
     possible: np.ndarray
-    start: int | None
+    start: int
+
+    @property
+    def per_row(self) -> bool:
+        return self.start < 0
+
+    @property
+    def span(self) -> slice:
+        """Its part of the flat vector of probabilities."""
+        return slice(0) if self.per_row else slice(self.start, self.start + self.possible.size)
 
 
 class Structure:
@@ -110,7 +119,7 @@ class Structure:
             if node.knowledge.per_row:
                 scope = tuple(variable.name for variable in family.discrete)
                 child = None if node.continuous else name
-                self.slots[name] = [Slot(name, scope, child, np.ones(family.shape, bool), None)]
+                self.slots[name] = [Slot(name, scope, child, np.ones(family.shape, bool), -1)]
                 continue
             self.slots[name] = []
             for number, factor in enumerate(node.knowledge.factors(family)):

@@ -64,7 +64,6 @@ def _lower_table(
     functions: Functions, slot: Slot, looked_up: list[Name], scope: tuple[Name, ...], plan: Plan
 ) -> View:
     problem, strides = functions.problem, strides_of(slot)
-    assert slot.start is not None
     free = {name: problem.live[name] * strides[name] for name in strides if name not in looked_up}
     view = UNIT
     for parents, sources in functions.positions(slot):

@@ -1,6 +1,7 @@
 """ACClassifier: a Bayesian network, compiled to an arithmetic circuit and trained."""
 
 import functools
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -12,11 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbk._circuit import compiled
-from skbk._compiler import Plan, copy_unknown_functions, structure_of
+from skbk._compiler import Query, copy_unknown_functions, structure_of
 from skbk._estimators.base import atomic, check_number, check_option
 from skbk._estimators.batches import Predictor, Question, describe_row, impossible_row
 from skbk._estimators.columns import as_table
 from skbk._estimators.labels import Target, read_labels
+from skbk._estimators.saving import describe, restore
 from skbk._estimators.task import (
     Batch,
     Task,
@@ -27,8 +29,10 @@ from skbk._estimators.task import (
     read_batch,
     text_names,
 )
+from skbk._formats import read_document, write_document
 from skbk._network import Network
 from skbk._network.variables import abridged
+from skbk._training.anchors import unanchored
 from skbk._training.evidence import Evidence
 from skbk._training.examples import Examples
 from skbk._training.fit import Options, calibrated, make_objective, train
@@ -72,8 +76,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         few as 2 on a costly circuit.
     max_iter : int, default=300
         The most iterations of L-BFGS, or epochs of Adam.
-    tol : float, default=1e-5
-        Training stops when it gains less than this in the objective for each row.
+    tol : float, default=1e-4
+        Training stops when the objective gains less than this for each row. L-BFGS counts the
+        free weights instead, if those are more.
     batch_size : int, default=32
         The distinct rows in each step of Adam.
     learning_rate_init : float, default=0.05
@@ -118,6 +123,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         The target variable or variables.
     features_ : list of str
         What each column of X stands for.
+    unanchored_ : list of str
+        The hidden variables whose states nothing pins down. In `network_`, their states may have
+        swapped meanings.
     plan_ : Plan
         The size and cost of the circuit that was trained.
     generative_weight_ : float
@@ -173,7 +181,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         solver: str = "lbfgs",
         n_init: int | str = "auto",
         max_iter: int = 300,
-        tol: float = 1e-5,
+        tol: float = 1e-4,
         batch_size: int = 32,
         learning_rate_init: float = 0.05,
         validation_fraction: float = 0.2,
@@ -325,6 +333,24 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         ]
         return float(np.average(np.all(right, axis=0), weights=sample_weight))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted classifier to a .json or .json.gz file, which holds no training row."""
+        check_is_fitted(self)
+        write_document(path, self.network_, describe(self))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote. It predicts identically, and its `network` is the fitted one."""
+        network, saved = read_document(path)
+        if not saved:
+            raise ValueError(f"{os.fspath(path)!r} holds no classifier. Open it with Network.read.")
+        try:
+            return restore(cls, network, saved)
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+            raise ValueError(
+                f"The classifier in {os.fspath(path)!r} is malformed: {error}"
+            ) from error
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -371,11 +397,17 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         self.loss_curve_ = fit.solution.loss_curve
         self.validation_curve_ = fit.solution.validation_curve
         self.n_iter_ = len(self.loss_curve_)
-        plan = compiled(structure_of(task.network), objective.feature_query).plan
-        return self._adopt(task if memory is None else self._task, fit.network, plan)
+        # Later batches keep the stated network; theirs is only the last one fitted.
+        task = task if memory is None else self._task
+        swappable = unanchored(task.network, merged.observed())
+        self.unanchored_: list[str] = sorted(
+            swappable if memory is None else swappable.intersection(self.unanchored_)
+        )
+        return self._adopt(task, fit.network, objective.feature_query)
 
-    def _adopt(self, task: Task, network: Network, plan: Plan) -> Self:
-        self._task, self.network_, self.plan_ = task, network, plan
+    def _adopt(self, task: Task, network: Network, query: Query) -> Self:
+        self._task, self._query, self.network_ = task, query, network
+        self.plan_ = plan = compiled(structure_of(network), query).plan
         self._predictor = Predictor(Inference(network), task.encoder, plan.n_products)
         self.features_ = list(task.encoder.names)
         names = [target.name for target in task.targets]

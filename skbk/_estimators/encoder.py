@@ -75,6 +75,10 @@ class Encoder:
             np.vstack(logs) if logs else np.zeros((0, n_rows)),
         )
 
+    def blank(self) -> Evidence:
+        """Encode a table without rows."""
+        return self.encode([Column(name, np.zeros(0)) for name in self.names], 0)
+
     def _as_codes(self, table: Any) -> np.ndarray | None:
         if not (
             len(self.n_states) and isinstance(table, np.ndarray) and table.dtype.kind in "biuf"

@@ -73,6 +73,11 @@ class Node(Content):
         """The name and the states."""
         return Variable(self.name, self.states or ())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Out of its network, a node still needs to know which parent states its table is for.
+        state = {name: value for name, value in vars(self).items() if name != "_hash"}
+        return object.__new__, (Node,), state
+
     def __repr__(self) -> str:
         states = self.bins or (abridged(self.states) if self.states else None)
         return (

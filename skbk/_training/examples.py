@@ -36,6 +36,12 @@ class Examples(NamedTuple):
         """Everything but the label."""
         return self.features.beside(self.extras)
 
+    def observed(self) -> set[str]:
+        """Name the variables of which any row says anything."""
+        evidence = self.evidence
+        seen = {name for name, codes in zip(evidence.columns, evidence.codes) if codes.max() >= 0}
+        return seen.union(evidence.continuous, evidence.soft, [self.target])
+
     def take(self, rows: np.ndarray) -> "Examples":
         """Keep some rows."""
         return self._replace(

@@ -116,6 +116,11 @@ def _optimise(
     objective: Objective, start: np.ndarray, options: Options, rng: np.random.Generator
 ) -> Solution:
     if options.solver == "adam":
+        if objective.memory is not None:
+            # Earlier batches hold the weights in place: no row need be held out, and steps shrink.
+            share = 1 / (1 + objective.memory.weight / objective.examples.weights.sum())
+            rate = share * options.learning_rate_init
+            options = options._replace(validation_fraction=0.0, learning_rate_init=rate)
         return descend(
             objective,
             start,

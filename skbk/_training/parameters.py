@@ -11,6 +11,9 @@ from skbk._compiler import structure_of
 from skbk._network import Family, Function, Knowledge, Network, Prior, Table
 from skbk._network.knowledge import TINY
 
+# An unknown function is promised to be 0/1, so it is hardly smoothed and starts out sharp.
+_FUNCTION_SHARE, _FUNCTION_SPREAD = 0.02, 3.0
+
 
 class Memory(NamedTuple):
     """What earlier batches leave behind, so that `partial_fit` need not see them again.
@@ -46,7 +49,7 @@ def given_tables(network: Network, skip: Collection[str] = ()) -> np.ndarray:
             tables = network[name].knowledge.given_tables(network.family(name))
             pairs += zip(structure.slots[name], tables)
     for slot, table in pairs:
-        flat[slot.start : slot.start + table.size] = table.ravel()
+        flat[slot.span] = table.ravel()
     return flat
 
 
@@ -64,8 +67,8 @@ class Parameters:
         Where the learned probabilities go in the flat vector.
     start : ndarray
         The weights of the given values, and neutral ones where none are given.
-    unknown : ndarray of bool
-        Which weights belong to tables without given values.
+    spread : ndarray
+        How far random starts scatter each weight: not at all, if it has a given value.
     room : dict of str to ndarray
         For each unknown plain table, the share of the pseudo-count that each entry gets.
     """
@@ -105,9 +108,10 @@ class Parameters:
         slices = self.tables | {name: kind.weights for name, kind in self.kinds.items()}
         self.learned = list(slices)
         self.room = _room(network, [n for n in self.tables if not network[n].knowledge.given])
-        self.unknown = np.zeros(n_weights, dtype=bool)
+        self.spread = np.zeros(n_weights)
         for name, weights in slices.items():
-            self.unknown[weights] = not network[name].knowledge.given
+            if not (knowledge := network[name].knowledge).given:
+                self.spread[weights] = _FUNCTION_SPREAD if isinstance(knowledge, Function) else 1
 
     def probabilities(self, weights: Any) -> Any:
         """Compute the learned probabilities, in the order of `positions`."""
@@ -145,7 +149,7 @@ class Parameters:
                 continue
             if node.name in self.tables:
                 slot = slots[node.name][0]
-                table = flat[slot.start : slot.start + slot.possible.size]
+                table = flat[slot.span]
                 table = table.reshape(slot.possible.shape).copy()
                 knowledge[node.name] = node.knowledge.replace(values=table, support=None)
             elif node.name in self.kinds or not node.knowledge.given:
@@ -229,7 +233,8 @@ def _room(network: Network, names: Collection[str]) -> dict[str, np.ndarray]:
     for name, (slot, *_) in reversed(structure.slots.items()):
         if structure.leaders[name] in names:
             cases = slot.possible * room.get(name, 1.0)
-            found[name] = cases[slot.possible] / cases[slot.possible].mean()
+            share = _FUNCTION_SHARE if isinstance(network[name].knowledge, Function) else 1
+            found[name] = share * cases[slot.possible] / cases[slot.possible].mean()
             completions = cases.sum(axis=-1)
             for axis, parent in enumerate(slot.scope[:-1] if np.ptp(completions) else ()):
                 mine = np.moveaxis(completions, axis, 0).reshape(cases.shape[axis], -1).mean(axis=1)

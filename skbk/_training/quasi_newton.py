@@ -50,14 +50,16 @@ def quasi_newton(
     on_iteration: Callable[[], object] = lambda: None,
 ) -> Solution:
     """Minimise the loss until it gains less than `tol` for each unit of row weight."""
-    total_weight = objective.examples.weights.sum()
+    total_weight = float(objective.examples.weights.sum())
+    # A gain that is small beside the number of weights is overfitting, not progress.
+    tol *= max(1.0, len(weights) / total_weight)
     curve: list[float] = []
 
     def settled() -> bool:
         return len(curve) > _WINDOW and curve[-_WINDOW - 1] - curve[-1] <= tol
 
     def record(intermediate_result: OptimizeResult) -> None:
-        curve.append(intermediate_result.fun / total_weight)
+        curve.append(float(intermediate_result.fun) / total_weight)
         on_iteration()
         if settled():
             raise StopIteration

@@ -14,11 +14,10 @@ from skbk._training.objective import Objective
 from skbk._training.progress import progress_bar
 from skbk._training.quasi_newton import em_step, quasi_newton
 
-_NOISE = 1.0
 #: Starts are compared on a sample of the rows: this many, or one for every two weights.
 _MIN_ROWS = 100
 #: Steps of EM and of L-BFGS for all the starts, then for the best quarter of them.
-_HEATS, _FINAL = (4, 1), (6, 10)
+_HEATS, _FINAL = (4, 1), (6, 100)
 #: "auto" takes as many starts as fit in this many products for one pass over the sample.
 _BUDGET = 1e9
 
@@ -43,7 +42,7 @@ def best_start(
         plan = compiled(structure_of(parameters.network), objective.full_query).plan
         cost = len(rows) * plan.n_products + 30 * plan.n_static_products
         n_init = int(np.clip(_BUDGET / cost, 2, 16))
-    noise = rng.normal(0, _NOISE, (n_init, len(parameters.start))) * parameters.unknown
+    noise = rng.normal(size=(n_init, len(parameters.start))) * parameters.spread
     starts = list(parameters.start + noise)
     n_finalists = math.ceil(n_init / 4)
     parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
@@ -70,11 +69,8 @@ def _settle(
 
 def _has_symmetry(objective: Objective) -> bool:
     """Say whether an unknown table involves a variable that no row observes."""
-    network, examples = objective.parameters.network, objective.examples
-    evidence, structure = examples.evidence, structure_of(network)
-    seen = {name for name, codes in zip(evidence.columns, evidence.codes) if codes.max() >= 0}
-    seen.update(evidence.continuous, evidence.soft, [examples.target])
+    network, seen = objective.parameters.network, objective.examples.observed()
     return any(
         not network[name].knowledge.given and not seen.issuperset((name, *network[name].parents))
-        for name in structure.relevant(seen)
+        for name in structure_of(network).relevant(seen)
     )
