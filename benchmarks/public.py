@@ -26,9 +26,9 @@ def leaf_rows(network, target, n_rows, seed, gaps=0.2):
     return with_gaps(data[columns], gaps, seed), data[target].astype(str)
 
 
-def exact(network, target, X, y):
+def exact(network, target, X, y, n_rows=1):
     """Give the classifier that knows every table."""
-    return ACClassifier(network.fix(), target).fit(X[:1], y[:1])
+    return ACClassifier(network.fix(), target).fit(X[:n_rows], y[:n_rows])
 
 
 def half_fixed(network, seed):

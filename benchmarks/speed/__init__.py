@@ -1,0 +1,1 @@
+"""Everything that users call, timed beside its peers. Run ``python -m benchmarks.speed``."""

@@ -1,0 +1,117 @@
+"""From one row to a million, in each type of table; two threads; and the first call."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+
+import pandas as pd
+import polars as pl
+
+from benchmarks import peers
+from benchmarks.public import exact
+from benchmarks.speed.networks import task
+from benchmarks.timing import best_time, isolated, show
+from skbk import ACClassifier, Network
+
+SIZES = [1, 100, 10_000, 100_000, 1_000_000]
+
+
+def numbered(network):
+    """Give the same network with positions for states."""
+    return Network(node.replace(states=tuple(range(len(node.states)))) for node in network)
+
+
+def by_size():
+    network, target, X, y = task("alarm", SIZES[-1])
+    classifier = exact(network, target, X, y)
+    codes = pd.DataFrame({column: X[column].cat.codes for column in X})
+    integers = codes.astype("Int64").mask(codes < 0)
+    array = integers.to_numpy(float, na_value=float("nan"))
+    by_number = ACClassifier(numbered(network).fix(), target, features=list(X))
+    forms = {
+        "pandas, categories": (classifier, X),
+        "pandas, strings": (classifier, X.astype("string")),
+        "polars, strings": (classifier, pl.from_pandas(X.astype("string"))),
+        "pandas, integers": (
+            ACClassifier(**by_number.get_params()).fit(integers[:1], [0]),
+            integers,
+        ),
+        "array": (by_number.fit(array[:1], [0]), array),
+    }
+    rows = {
+        name: [1e6 * best_time(model.predict_proba, table[:n]) / n for n in SIZES]
+        for name, (model, table) in forms.items()
+    }
+    answer = peers.pyagrum_answers(network, target, X[:200], "LazyPropagation")
+    rows["pyAgrum, ready-made evidence"] = [1e6 * best_time(answer, 200) / 200] + [""] * 4
+    memory = []
+    for n in SIZES:
+        table = X[:n]
+        tracemalloc.start()
+        result = classifier.predict_proba(table)
+        memory.append((tracemalloc.get_traced_memory()[1] - result.nbytes) / 2**20)
+        tracemalloc.stop()
+    return rows | {"working memory for categories, MB": memory}
+
+
+def inputs():
+    show(["ALARM, µs a row", *(f"{n:,} rows" for n in SIZES)], isolated(by_size))
+
+
+def two_threads(name, n_rows):
+    network, target, X, y = task(name, n_rows)
+    one, two = (exact(network, target, X, y, n_rows=32).set_params(n_jobs=n) for n in (1, 2))
+    assert (one.predict_proba(X) == two.predict_proba(X)).all()
+    return [
+        n_rows,
+        best_time(one.predict_proba, X, budget=2) / best_time(two.predict_proba, X, budget=2),
+    ]
+
+
+def threads():
+    cases = {
+        "alarm": 4_000_000,
+        "hepar2": 1_000_000,
+        "insurance": 500_000,
+        "pigs": 20_000,
+        "barley": 2048,
+    }
+    rows = {name: isolated(two_threads, name, n, n_cores=2) for name, n in cases.items()}
+    show(["Network", "Rows", "× one thread"], rows)
+
+
+FIRST_CALLS = """
+import time
+import sklearn.base, sklearn.utils.validation
+start = time.perf_counter()
+import skbk
+from skbk.datasets import make_rectangles, rectangle_network
+imported = time.perf_counter() - start
+import numpy as np
+X, y = np.eye(100, dtype=int)[:50], ["tall", "wide"] * 25
+seconds = []
+for seed in range(2):
+    start = time.perf_counter()
+    skbk.ACClassifier(rectangle_network(), "shape", random_state=0).fit(X, y).predict(X)
+    seconds.append(time.perf_counter() - start)
+print(imported, seconds[0] - seconds[1])
+"""
+
+
+def startup():
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        rows = {
+            name: [
+                *map(
+                    float,
+                    subprocess.check_output(
+                        [sys.executable, "-c", FIRST_CALLS], env=environment
+                    ).split(),
+                )
+            ]
+            for name in ("first after installation", "later")
+        }
+    show(["Process", "Import beyond scikit-learn, s", "Wait for kernels, s"], rows)
