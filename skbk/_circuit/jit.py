@@ -1,3 +1,0 @@
-from skbk._jit import kernel
-
-__all__ = ["kernel"]
