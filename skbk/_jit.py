@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import numba.extending
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -27,8 +27,8 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
     Keep it in the kernel's file: the cache watches no other.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
-    return numba.njit(**options, **_OPTIONS)(function)
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(fastmath=False, **bare, **_OPTIONS)(function)
 
 
 def intrinsic(function: Callable[..., Any]) -> Any:

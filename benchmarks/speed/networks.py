@@ -13,9 +13,10 @@ from skbk import Network, Node
 from tests.engine.shapes import random_table
 from tests.networks import PUBLIC, public_network
 
-HEADLINE = (
-    ["alarm", "hepar2", "win95pts", "hailfinder", "insurance", "pathfinder", "andes", "pigs", "water", "munin2", "barley"]
-)
+HEADLINE = [
+    *("alarm", "hepar2", "win95pts", "hailfinder", "insurance", "pathfinder", "andes", "pigs"),
+    *("water", "munin2", "barley"),
+]
 #: Generated networks: nodes, how far back a parent may lie, most states, share of zeros.
 GENERATED = {
     "generated, narrow": (300, 6, 4, 0.0),

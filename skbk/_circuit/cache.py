@@ -35,7 +35,7 @@ def compiled(structure: Structure, query: Query) -> Circuit:
 
 
 def _bytes() -> int:
-    return sum(c.tapes.index.nbytes for c in _circuits.values() if isinstance(c, Circuit))
+    return sum(c.tapes.lists.nbytes for c in _circuits.values() if isinstance(c, Circuit))
 
 
 if hasattr(os, "register_at_fork"):

@@ -121,7 +121,7 @@ class LoadedCircuit:
             outputs, flowed = np.empty((len(logs), padded)), np.zeros((len(flows), padded))
             d_static = np.zeros(n_static)
             run_tape(
-                *(lanes, tape.steps, self.tapes.index, memory.values, static),
+                *(lanes, tape.steps, self.tapes.lists, memory.values, static),
                 *(memory.adjoints, d_static, *(_pad(array[:, chunk], padded) for array in rows)),
                 *(outputs.ravel(), flowed.ravel(), padded // lanes.width, True, strict),
             )
@@ -168,7 +168,7 @@ class LoadedCircuit:
         if len(steps := self.tapes.static.steps):
             memory = (static, _NO_FLOATS, d_static, _NO_FLOATS, _NO_CODES, *[_NO_FLOATS] * 4)
             run_tape(
-                _LANES[1, domain], steps, self.tapes.index, *memory, 1, not len(d_static), False
+                _LANES[1, domain], steps, self.tapes.lists, *memory, 1, not len(d_static), False
             )
 
 

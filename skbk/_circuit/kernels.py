@@ -19,20 +19,16 @@ from skbk._circuit.lanes import (
     dgemm,
     domain,
     entry,
-    exp,
-    if_equal,
-    if_less,
     load,
-    log,
     maximizing,
     plain,
     splat,
     store,
-    total,
     width,
 )
 from skbk._compiler import Op
 from skbk._jit import kernel, subroutine
+from skbk._vectors import exp, if_equal, if_less, log, total
 
 #: What underflow can have lost is below 1e-290, so a result above this is exact.
 SAFE = 1e-250
@@ -65,7 +61,7 @@ def _contract(lanes: Any, step: Any, index: Array, values: Array, static: Array)
                         if_less(term, result, result, term),
                     )
                     if domain(lanes) == LOG:
-                        result = result + log(splat(lanes, 1.0) + exp(low - result))
+                        result = result + log(1.0 + exp(low - result))
                 at += 2
             store(values, out + k, result)
         out += n_core
@@ -99,7 +95,7 @@ def _contract_back(
                     to_a = to_b = g * exp(x + y - result)
                 else:
                     # The first term that attains the maximum takes the whole flow.
-                    to_a = to_b = if_equal(x + y, result, g, splat(lanes, 0.0))
+                    to_a = to_b = if_equal(x + y, result, g, 0.0)
                     g = g - to_a
                 if d_a >= 0:
                     store(d_values, d_a + i, load(lanes, d_values, d_a + i) + to_a)
@@ -122,7 +118,7 @@ def _add(lanes: Any, step: Any, index: Array, values: Array) -> None:
             end = pairs + 2 * entry(index, bounds + k + 1)
             while at < end:
                 x = load(lanes, values, a + entry(index, at))
-                result = result + x * splat(lanes, entry(index, at + 1))
+                result = result + x * entry(index, at + 1)
                 at += 2
             store(values, out + k, result)
         out += n_core
@@ -145,9 +141,7 @@ def _add_back(lanes: Any, step: Any, index: Array, d_values: Array) -> None:
             while at > start:
                 at -= 2
                 i = d_a + entry(index, at)
-                store(
-                    d_values, i, load(lanes, d_values, i) + g * splat(lanes, entry(index, at + 1))
-                )
+                store(d_values, i, load(lanes, d_values, i) + g * entry(index, at + 1))
             g = g if entry(index, carries + k) else zero
         d_out += n_core
 
@@ -160,10 +154,10 @@ def _exponentiate(lanes: Any, step: Any, values: Array, scale: Any) -> Any:
     for k in range(n_core):
         x = load(lanes, values, out + k)
         if zeros >= 0:
-            x = if_less(load(lanes, values, zeros + k), splat(lanes, 0.5), x, nothing)
+            x = if_less(load(lanes, values, zeros + k), 0.5, x, nothing)
             store(values, out + k, x)
         peak = if_less(x, peak, peak, x)
-    peak = if_equal(peak, nothing, splat(lanes, 0.0), peak)
+    peak = if_equal(peak, nothing, 0.0, peak)
     for k in range(out, out + n_core):
         x = load(lanes, values, k) - peak
         store(values, k, exp(x) if domain(lanes) == LINEAR else x)
@@ -235,7 +229,7 @@ def _forward(
                 )
                 code = load(lanes, codes, column * n_blocks + block) if column >= 0 else empty
                 otherwise = if_equal(code, empty, unseen, no)
-                store(values, out + k, if_equal(code, splat(lanes, state), yes, otherwise))
+                store(values, out + k, if_equal(code, state, yes, otherwise))
         elif op == _GATHER:
             _gather(lanes, step, index, codes, block, n_blocks, values, static, np.bool_(False))
         elif op == _INPUT:
@@ -305,7 +299,7 @@ def _backward(
                     store(d_values, d_out + k, g if in_logs else g * x)
                 else:
                     g = g if in_logs else g / load(lanes, values, step.a + k)
-                    g = if_less(splat(lanes, _LOG_TINY), x, g, zero)
+                    g = if_less(_LOG_TINY, x, g, zero)
                     store(d_values, step.d_a + k, load(lanes, d_values, step.d_a + k) + g)
 
 
@@ -339,7 +333,7 @@ def _conclude(
         needed = joint if strict else if_equal(seed, zero, lowest, joint)
         lowest, remainder = if_less(needed, lowest, needed, lowest), remainder - seed
     floor, result = splat(lanes, -np.inf if in_logs else SAFE), log_evidence + scale
-    result = result if in_logs else if_less(floor, lowest, result, splat(lanes, np.nan))
+    result = result if in_logs else if_less(floor, lowest, result, np.nan)
     store(outputs, n_classes * n_blocks + block, result)
     for k in range(n_classes + 1 if seeded else 0):
         seed = load(lanes, seeds, k * n_blocks + block) if k < n_classes else remainder

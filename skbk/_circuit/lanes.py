@@ -1,15 +1,12 @@
-"""A vector of rows as one numba value, so that kernels read like scalar code.
+"""The instructions of the circuit's kernels: lanes of rows in flat arrays, and BLAS.
 
 Every number of a circuit is stored as `width` consecutive floats, one for each row of a block.
 The width, and whether those floats are probabilities or their logs, are part of the *type* of a
 kernel's first argument: the kernel is written once and specialised by the compiler.
 
-numba's cache does not watch this file. After changing it, touch kernels.py.
+numba's cache does not watch this file: after changing it, delete the __pycache__ folder.
 """
 
-import math
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding
@@ -19,20 +16,18 @@ from numba.core import cgutils
 from numba.extending import (
     NativeValue,
     get_cython_function_address,
-    lower_builtin,
     models,
     register_model,
-    type_callable,
     typeof_impl,
     unbox,
 )
 
 from skbk._jit import intrinsic
+from skbk._vectors import Vector, emit_load, emit_store, emit_vectors
 
 LINEAR, LOG, MAX = range(3)
 
 _DOUBLE, _LONG, _INT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 
 
 class Lanes:
@@ -49,55 +44,20 @@ class _LanesType(types.Dummy):
         super().__init__(f"Lanes({width}, {domain})")
 
 
-class _VectorType(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector({width})")
-
-
 register_model(_LanesType)(models.OpaqueModel)
 typeof_impl.register(Lanes)(lambda lanes, context: lanes._numba_type_)
 unbox(_LanesType)(lambda kind, lanes, c: NativeValue(c.context.get_dummy_value()))
 
 
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, ir.VectorType(_DOUBLE, kind.width))
-
-
-def _operator(function: Callable[..., Any], instruction: str) -> None:
-    type_callable(function)(lambda _: lambda x, y: x if x == y and type(x) is _VectorType else None)
-    lower_builtin(function, _VectorType, _VectorType)(
-        lambda context, builder, signature, xy: getattr(builder, instruction)(
-            *xy, flags=["contract"]
-        )
+def _address(context: Any, builder: Any, kind: Any, array: Any, slot: Any, width: int) -> Any:
+    """Point at a slot of `width` items in a flat array, honouring numba's bounds checks."""
+    array, first = (
+        context.make_array(kind)(context, builder, array),
+        builder.mul(slot, _LONG(width)),
     )
-
-
-_operator(operator.add, "fadd")
-_operator(operator.sub, "fsub")
-_operator(operator.mul, "fmul")
-_operator(operator.truediv, "fdiv")
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
-    """Point at `count` items of a flat array, honouring numba's bounds checks."""
-    array = context.make_array(kind)(context, builder, array)
-    for offset in (0, count - 1) if context.enable_boundscheck else ():
-        item = builder.add(index, _LONG(offset))
-        cgutils.do_boundscheck(context, builder, item, array.nitems)
-    return builder.gep(array.data, [index], inbounds=True)
-
-
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, slot: Any, width: int) -> Any:
-    pointer = _address(context, builder, kind, array, builder.mul(slot, _LONG(width)), width)
-    vector = ir.VectorType(context.get_data_type(kind.dtype), width)
-    return builder.bitcast(pointer, vector.as_pointer())
-
-
-def _constant(like: Any, value: float) -> Any:
-    return ir.Constant(like, [value] * like.count)
+    for offset in (0, width - 1) if context.enable_boundscheck else ():
+        cgutils.do_boundscheck(context, builder, builder.add(first, _LONG(offset)), array.nitems)
+    return builder.gep(array.data, [first], inbounds=True)
 
 
 @intrinsic
@@ -130,7 +90,8 @@ def entry(typing: Any, indices: Any, at: Any) -> Any:
     """Read an integer from a flat array, without the test for a negative position."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sext(builder.load(_address(context, builder, indices, *args, 1)), _LONG)
+        pointer = _address(context, builder, indices, args[0], args[1], 1)
+        return builder.sext(builder.load(pointer), _LONG)
 
     return types.int64(indices, types.int64), emit
 
@@ -140,12 +101,10 @@ def load(typing: Any, lanes: Any, array: Any, slot: Any) -> Any:
     """Read the lanes of one slot of a flat array, as floats."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _vector_at(context, builder, array, *args[1:], lanes.width)
-        vector = builder.load(pointer, align=array.dtype.bitwidth // 8)
-        floats = ir.VectorType(_DOUBLE, lanes.width)
-        return vector if array.dtype == types.float64 else builder.sitofp(vector, floats)
+        pointer = _address(context, builder, array, args[1], args[2], lanes.width)
+        return emit_load(context, builder, pointer, array.dtype, signature.return_type)
 
-    return _VectorType(lanes.width)(lanes, array, types.int64), emit
+    return Vector(types.float64, lanes.width)(lanes, array, types.int64), emit
 
 
 @intrinsic
@@ -153,104 +112,15 @@ def store(typing: Any, array: Any, slot: Any, x: Any) -> Any:
     """Write the lanes of one slot of a flat array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _vector_at(context, builder, array, *args[:2], x.width), align=8)
+        emit_store(builder, _address(context, builder, array, args[0], args[1], x.width), args[2])
 
     return types.void(array, types.int64, x), emit
 
 
 @intrinsic
-def splat(typing: Any, lanes: Any, value: Any) -> Any:
+def splat(typing: Any, lanes: Any, number: Any) -> Any:
     """Put one number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(_DOUBLE, lanes.width), ir.Undefined)
-        first = builder.insert_element(empty, args[1], _INT(0))
-        return builder.shuffle_vector(first, empty, _constant(ir.VectorType(_INT, lanes.width), 0))
-
-    return _VectorType(lanes.width)(lanes, types.float64), emit
-
-
-@intrinsic
-def total(typing: Any, x: Any) -> Any:
-    """Add up the lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = args[0]
-        while half := vector.type.count // 2:
-            picks = (ir.VectorType(_INT, half)([*range(at, at + half)]) for at in (0, half))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, p) for p in picks))
-        return builder.extract_element(vector, _INT(0))
-
-    return types.float64(x), emit
-
-
-def _selection(comparison: str) -> Any:
-    def select(typing: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(comparison, *args[:2]), *args[2:])
-
-        return x(x, y, then, otherwise), emit
-
-    return intrinsic(select)
-
-
-#: ``if_less(x, y, then, otherwise)`` chooses lane by lane.
-if_less = _selection("<")
-if_equal = _selection("==")
-
-
-def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    result = _constant(x.type, coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        scaled = builder.fmul(result, x, flags=["contract"])
-        result = builder.fadd(scaled, _constant(x.type, coefficient), flags=["contract"])
-    return result
-
-
-@intrinsic
-def exp(typing: Any, x: Any) -> Any:
-    """Exponentiate numbers below 709. Those below -708, and NaN, give zero.
-
-    Its rounding trick does not survive reordered sums, so use it in subroutines only.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # x = k ln 2 + r with r small. Adding 1.5 * 2^52 rounds k into the last bits of a float.
-        floats, longs = args[0].type, ir.VectorType(_LONG, x.width)
-        rounder = 1.5 * 2**52 + 1023
-        shifted = _polynomial(builder, args[0], [rounder, 1 / math.log(2)])
-        k, r = builder.fsub(shifted, _constant(floats, rounder)), args[0]
-        for part in (_LN2_HIGH, _LN2_LOW):
-            multiple = builder.fmul(k, _constant(floats, part), flags=["contract"])
-            r = builder.fsub(r, multiple, flags=["contract"])
-        power = builder.shl(builder.bitcast(shifted, longs), _constant(longs, 52))
-        series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(13)])
-        in_range = builder.fcmp_ordered(">", args[0], _constant(floats, -708.0))
-        power = builder.select(in_range, builder.bitcast(power, floats), _constant(floats, 0.0))
-        return builder.select(in_range, builder.fmul(series, power), _constant(floats, 0.0))
-
-    return x(x), emit
-
-
-@intrinsic
-def log(typing: Any, x: Any) -> Any:
-    """Take the log of finite numbers. Those below 1e-307 give -inf."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # x = 2^k m with m near 1, and log m = 2 atanh(s) for s = (m - 1) / (m + 1).
-        floats, longs = args[0].type, ir.VectorType(_LONG, x.width)
-        bits, one = builder.bitcast(args[0], longs), _constant(floats, 1.0)
-        root_half, mantissa = _constant(longs, 0x3FE6A09E667F3BCD), _constant(longs, 52)
-        k = builder.ashr(builder.sub(bits, root_half), mantissa)
-        m = builder.bitcast(builder.sub(bits, builder.shl(k, mantissa)), floats)
-        s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
-        series = _polynomial(builder, builder.fmul(s, s), [2 / n for n in range(1, 21, 2)])
-        whole = builder.fmul(builder.sitofp(k, floats), _constant(floats, math.log(2)))
-        in_range = builder.fcmp_ordered(">", args[0], _constant(floats, 1e-307))
-        result = builder.fadd(whole, builder.fmul(s, series))
-        return builder.select(in_range, result, _constant(floats, -math.inf))
-
-    return x(x), emit
+    return Vector(types.float64, lanes.width)(lanes, number), lambda *call: emit_vectors(*call)[1]
 
 
 llvmlite.binding.add_symbol(

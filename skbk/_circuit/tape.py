@@ -37,7 +37,7 @@ class Tapes(NamedTuple):
         The same with adjoints for the inputs and the asked variables only.
     """
 
-    index: np.ndarray
+    lists: np.ndarray
     static: Tape
     predict: Tape
     train: Tape

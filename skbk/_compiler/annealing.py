@@ -5,11 +5,13 @@ so millions can be tried in a second. Scopes are bit masks, in rows of 64-bit wo
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import types
+from numba.core import cgutils
 
-from skbk._jit import kernel, subroutine
+from skbk._jit import intrinsic, kernel, subroutine
 
 # What storing a value, and starting a step, cost in products.
 _STORE = 1.5
@@ -24,11 +26,16 @@ def step_cost(n_products: float, n_outputs: float, per_row: bool) -> float:
     return (n_products + _STORE * n_outputs + _START) * (1.0 if per_row else _STATIC)
 
 
+@intrinsic
+def _lowest_bit(typing: Any, word: Any) -> Any:
+    return types.int64(word), lambda _, builder, __, args: builder.cttz(*args, cgutils.true_bit)
+
+
 @subroutine
 def _size(word: np.uint64, at: int, counts: np.ndarray) -> float:
     size = 1.0
     while word:
-        size *= counts[64 * at + np.int64(trailing_zeros(word))]
+        size *= counts[64 * at + _lowest_bit(word)]
         word &= word - np.uint64(1)
     return size
 

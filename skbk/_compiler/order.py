@@ -119,7 +119,7 @@ def _elimination_order(
     scores = {bit: score(bit) for bit in range(len(weights)) if not kept >> bit & 1}
     queue = [(value, bit) for bit, value in scores.items()]
     heapq.heapify(queue)
-    order = []
+    order: list[int] = []
     while queue:
         value, bit = heapq.heappop(queue)
         if scores.get(bit) != value:

@@ -173,4 +173,5 @@ class Plan:
         ]
         widest = sorted({name if isinstance(name, str) else name[0] for name in self.widest})
         table = "\n".join(f"{label:<9}{row:>14}{once:>14}" for label, row, once in lines)
-        return f"Plan{table[4:]}\nindex lists: {4 * self.n_indices:,} bytes\nwidest step: {abridged(widest)}"
+        notes = f"index lists: {4 * self.n_indices:,} bytes\nwidest step: {abridged(widest)}"
+        return f"Plan{table[4:]}\n{notes}"

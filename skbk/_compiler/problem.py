@@ -30,7 +30,9 @@ class Problem:
 
     def __init__(self, structure: Structure, query: Query, quick: bool = False) -> None:
         self.query, self.quick = query, quick
-        self.column = {name: position for position, name in enumerate(query.columns)}
+        self.column: dict[Name, int] = {
+            name: position for position, name in enumerate(query.columns)
+        }
         nodes = structure.relevant(query.mentioned)
         self.slots = [slot for name in nodes for slot in structure.slots[name]]
         self.slots += structure.constraints

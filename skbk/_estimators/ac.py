@@ -451,9 +451,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
             check_number(self.n_init, "n_init", integer=True, min_val=1)
         if self.generative_weight != "auto":
             check_number(self.generative_weight, "generative_weight", min_val=0, max_val=1)
-        above_zero = {"min_val": 0, "include_boundaries": "neither"}
+        above_zero: dict[str, Any] = {"min_val": 0, "include_boundaries": "neither"}
         check_number(self.learning_rate_init, "learning_rate_init", **above_zero)
-        below_one = {"min_val": 0, "max_val": 1, "include_boundaries": "left"}
+        below_one: dict[str, Any] = {"min_val": 0, "max_val": 1, "include_boundaries": "left"}
         check_number(self.validation_fraction, "validation_fraction", **below_one)
         check_option(self.solver, "solver", ["lbfgs", "adam"])
         check_option(self.handle_unknown, "handle_unknown", ["error", "ignore"])

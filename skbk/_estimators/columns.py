@@ -5,7 +5,6 @@ to states happens once per value and not once per cell.
 """
 
 import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,7 +167,7 @@ def encode_column(
         codes = np.searchsorted(bins.edges or (), numbers, side="right").astype(np.int16)
         codes[np.isnan(numbers)] = EMPTY
         return codes
-    values: Sequence[Any]
+    values: Any
     if isinstance(column.cells, np.ndarray) and len(column.cells) <= _FEW_CELLS:
         index, values = np.arange(len(column.cells)), column.cells
     else:

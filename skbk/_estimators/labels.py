@@ -45,7 +45,7 @@ class Target(NamedTuple):
         return positions
 
 
-def read_labels(y: Any, target: str | Sequence[str] | None) -> list[Column]:
+def read_labels(y: Any, target: Any) -> list[Column]:
     """Give a column for each target, named by `target` or else as it is in y."""
     if y is None:
         raise ValueError("ACClassifier requires y to be passed, but the target y is None.")

@@ -135,10 +135,12 @@ def read_batch(
         )
     weights = _sample_weights(weights, n_rows)
     rows = np.flatnonzero(weights)
-    groups = [features, labels, side_columns]
-    if len(rows) < n_rows:
-        groups = [[Column(c.name, c.cells[rows]) for c in columns] for columns in groups]
-    return Batch(*groups, _unlabeled_columns(unlabeled, table, names), weights[rows], rows)  # type: ignore[call-arg]
+
+    def kept(columns: list[Column]) -> list[Column]:
+        return [Column(c.name, c.cells[rows]) for c in columns] if len(rows) < n_rows else columns
+
+    more = _unlabeled_columns(unlabeled, table, names)
+    return Batch(kept(features), kept(labels), kept(side_columns), more, weights[rows], rows)
 
 
 def name_targets(y: Any, target: Any, network: Network | None, taken: list[str]) -> list[Column]:
@@ -200,8 +202,9 @@ def check_variables(
         for name in names:
             if name not in network:
                 raise ValueError(
-                    f"{what} {name!r} is no variable of the network. {closest(name, network.names)} "
-                    "Rename or drop it, or set attach_columns=True to add it to the network."
+                    f"{what} {name!r} is no variable of the network. "
+                    f"{closest(name, network.names)} Rename or drop it, or set "
+                    "attach_columns=True to add it to the network."
                 )
 
 

@@ -1,37 +1,21 @@
-"""A vector type for numba kernels: one float32 for each of `LANES` images.
+"""Feature maps that hold one float32 for each of `LANES` images, as vectors.
 
-Feature maps have the shape (blocks, height, width, channels, LANES), so a kernel reads as the
-loops for one image and works on a block of them. numba's own vectoriser cannot do this, because it
-keeps no vector in a register across an inner loop, and a convolution is little else.
-
-Vectors take `+`, `-` and `*`, with each other or with a number.
+Maps have the shape (blocks, height, width, channels, LANES), so a kernel reads as the loops for
+one image and works on a block of them.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from skbk._jit import kernel
+from skbk._jit import intrinsic, kernel
+from skbk._vectors import Vector, emit_load, emit_store, emit_vectors
 
 LANES = 32
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_VECTOR = Vector(types.float32, LANES)
 _CACHE_LINE = 64
-# Kernels call an intrinsic without its first argument, which a type checker cannot know.
-intrinsic: Any = extending.intrinsic
-
-
-class _VectorType(types.Type):
-    """How numba knows a vector."""
-
-
-vector = _VectorType("skbk.vector")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
 @kernel
@@ -58,13 +42,13 @@ def from_lanes(maps: np.ndarray) -> np.ndarray:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """Read `array[index]` from a C-ordered array of float32 or of unsigned integers."""
+    """Read `array[index]` from a C-ordered array of float32 or of integers."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = builder.load(_pointer(context, builder, signature, arguments), align=1)
-        return value if array.dtype == types.float32 else builder.uitofp(value, _VECTOR)
+        pointer = _pointer(context, builder, signature, arguments)
+        return emit_load(context, builder, pointer, array.dtype, _VECTOR)
 
-    return (vector(array, index), emit) if array.layout == "C" else None
+    return (_VECTOR(array, index), emit) if array.layout == "C" else None
 
 
 @intrinsic
@@ -72,41 +56,15 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a vector to `array[index]`, in a C-ordered array of float32."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=1)
+        emit_store(builder, _pointer(context, builder, signature, arguments), arguments[2])
 
-    return (types.void(array, index, vector), emit) if array.layout == "C" else None
+    return (types.void(array, index, _VECTOR), emit) if array.layout == "C" else None
 
 
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """Put a number in every lane."""
-    return vector(number), lambda *call: _vectors(*call)[0]
-
-
-@intrinsic
-def if_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """Compute `then if left > right else otherwise` in each lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right, then, otherwise = _vectors(context, builder, signature, arguments)
-        return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
-
-    return vector(left, right, then, otherwise), emit
-
-
-@intrinsic
-def total(typing: Any, value: Any) -> Any:
-    """Add up the lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        real = _VECTOR.element
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-        add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(real, [real, _VECTOR]), name
-        )
-        return builder.call(add, [real(0), arguments[0]], fastmath=["reassoc", "nsz"])
-
-    return types.float32(vector), emit
+    return _VECTOR(number), lambda *call: emit_vectors(*call)[0]
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -121,40 +79,4 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     last = cgutils.get_item_pointer(
         context, builder, array_type, array, index, boundscheck=context.enable_boundscheck
     )
-    stored = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
-    return builder.bitcast(builder.gep(last, [cgutils.intp_t(1 - LANES)]), stored.as_pointer())
-
-
-def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """List a call's arguments as vectors, repeating each number in every lane."""
-    vectors = []
-    for value, kind in zip(arguments, signature.args):
-        if kind != vector:
-            number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
-            value = builder.shuffle_vector(
-                first, first, ir.VectorType(cgutils.int32_t, LANES)(None)
-            )
-        vectors.append(value)
-    return vectors
-
-
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    """Give vectors an arithmetic operator, as one LLVM instruction."""
-
-    def infer(left: Any, right: Any) -> Any:
-        return vector if vector in (left, right) else None
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = _vectors(context, builder, signature, arguments)
-        return getattr(builder, instruction)(*operands, flags=["contract"])
-
-    type_callable(operation)(lambda context: infer)
-    for kinds in (vector, vector), (vector, types.Number), (types.Number, vector):
-        lower_builtin(operation, *kinds)(emit)
-
-
-_define(operator.add, "fadd")
-_define(operator.iadd, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+    return builder.gep(last, [cgutils.intp_t(1 - LANES)])
