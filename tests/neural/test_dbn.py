@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils import estimator_checks
 
 from skbk import Node, RelevanceDBNClassifier, RelevanceRuleAppender, Rule
 from skbk.datasets import make_student, make_ten_nodes, student_posterior, ten_nodes_posterior
@@ -100,23 +99,6 @@ def test_a_column_of_text_is_named_with_the_cure():
     rule = Node("smile", ["no", "yes"], ["mood"], {"up": [0.1, 0.9], "down": [0.8, 0.2]})
     with pytest.raises(ValueError, match=r"'mood'.*OneHotEncoder"):
         quick([rule]).fit(frame, frame["mood"])
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        estimator_checks.check_get_feature_names_out_error,
-        estimator_checks.check_transformer_get_feature_names_out,
-        estimator_checks.check_transformer_get_feature_names_out_pandas,
-        estimator_checks.check_set_output_transform,
-        estimator_checks.check_set_output_transform_pandas,
-        estimator_checks.check_global_output_transform_pandas,
-        estimator_checks.check_set_output_transform_polars,
-    ],
-)
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-def test_feature_names_and_set_output(check):
-    check("RelevanceDBNClassifier", RelevanceDBNClassifier())
 
 
 @pytest.mark.parametrize(

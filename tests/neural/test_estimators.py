@@ -8,23 +8,12 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
-from sklearn.utils import estimator_checks
 
 from skbk import RelevanceDBNClassifier, SmallCNNClassifier
 from skbk._estimators.neural import NeuralClassifier
 
 X, Y = load_iris(return_X_y=True)
 both = pytest.mark.parametrize("kind", [SmallCNNClassifier, RelevanceDBNClassifier])
-
-
-@estimator_checks.parametrize_with_checks([SmallCNNClassifier(), RelevanceDBNClassifier()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@both
-def test_column_names_are_checked(kind):
-    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
 @both

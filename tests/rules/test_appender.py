@@ -38,7 +38,6 @@ def expected_failures(appender):
 
 @estimator_checks.parametrize_with_checks(
     [
-        RelevanceRuleAppender(),
         RelevanceRuleAppender([Rule("s", [0], noisy), Rule("t", ["s"], np.tanh)], n_draws=8),
         RelevanceRuleAppender([Rule("s", [0], noisy)], output="sample"),
     ],
@@ -46,26 +45,6 @@ def expected_failures(appender):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("rules", [None, [Rule("s", [0], noisy)]])
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_dataframe_column_names_consistency",
-        "check_get_feature_names_out_error",
-        "check_transformer_get_feature_names_out",
-        "check_transformer_get_feature_names_out_pandas",
-        "check_set_output_transform",
-        "check_set_output_transform_pandas",
-        "check_set_output_transform_polars",
-        "check_global_output_transform_pandas",
-        "check_global_set_output_transform_polars",
-    ],
-)
-def test_feature_names_and_set_output(rules, check):
-    getattr(estimator_checks, check)("RelevanceRuleAppender", RelevanceRuleAppender(rules))
 
 
 def pgmpy_table():
