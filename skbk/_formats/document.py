@@ -200,7 +200,8 @@ def _read_constraint(entry: dict[str, Any]) -> Constraint:
 
 
 def _try_out(knowledge: Knowledge, family: Family) -> None:
-    """Check that a kind computes distributions from the attributes that it was given."""
+    """Check that a kind can show itself and compute distributions with the attributes given."""
+    repr(knowledge)
     values = np.tile([[0.25], [0.75]], sum(v.continuous for v in family.members))
     if knowledge.per_row:
         knowledge = knowledge.calibrate(family, values, np.ones(2))

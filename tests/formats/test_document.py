@@ -180,6 +180,7 @@ def test_a_file_cannot_have_a_module_imported(path, read, monkeypatch):
         (', "support": null', "", "malformed .*support"),
         ('"bins": [0.1,', '"bins": [0, 0.1,', "must be the numbers of its bins"),
         ("[0.9, 0.1, 0.0,", "[0.9, 0.5, 0.0,", "'max'"),
+        ('[3], "values": [0, 0, 0]}}}', '[3], "values": [0, 0, 9]}}}', r"nodes\[11\]: .*malformed"),
         ("[2.0, 2.0]", "[2.0, -2.0]", "'x1'.* sd above zero"),
         ('"note": null, "weights": null', '"weights": [1, 2, 3]', "'own'"),
     ],
@@ -189,3 +190,9 @@ def test_malformed_content_is_refused(path, read, old, new, message):
     everything().write(path)
     with pytest.raises(ValueError, match=message):
         read(path.read_text().replace(old, new, 1), "json")
+
+
+def test_knowledge_that_could_not_be_shown_is_refused(path, read):
+    Network([Node("a", BINARY, [], NoisyOR(leak=0.1))]).write(path)
+    with pytest.raises(ValueError, match=r"nodes\[0\]: The content is malformed"):
+        read(path.read_text().replace('"values": [0]', '"values": [-1]'), "json")
