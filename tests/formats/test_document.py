@@ -57,7 +57,7 @@ def trained(network):
     """Give every variable whose states are known values as arbitrary as training leaves them."""
     rng, nodes = np.random.default_rng(0), []
     tied = {name: group for group in network.ties for name in group}
-    for name in set(network.names) - {"open", "loose", "flag"}:
+    for name in sorted(set(network.names) - {"open", "loose", "flag"}):
         knowledge, family = network[name].knowledge, network.family(name)
         if knowledge.per_row:
             knowledge = knowledge.calibrate(family, rng.normal(size=(9, 1)), np.ones(9))
