@@ -76,7 +76,8 @@ def render(network: Network, extra: dict[str, Any] | None = None) -> str:
 def _dump(value: Any) -> str:
     if isinstance(value, list) and value:
         return "[\n  " + ",\n  ".join(map(_dump, value)) + "\n]"
-    return json.dumps(value, ensure_ascii=False)
+    # UTF-8 has no lone surrogates, and Python's escape for one is also JSON's.
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def _plain_node(node: Node, follows: bool) -> dict[str, Any]:

@@ -102,6 +102,12 @@ def test_odd_numbers_keep_their_bits(path):
     assert found["a"].knowledge.note[0].tobytes() == odd.tobytes()
 
 
+def test_any_text_is_a_name(path):
+    network = Network([Node(" \ud800\x00\né ", ["\t"])])
+    network.write(path)
+    assert Network.read(path) == network
+
+
 def test_a_tied_table_is_written_once(path):
     table = np.random.default_rng(0).dirichlet(np.ones(2), size=100)
     pixels = [Node(f"p{i}", [0, 1], ["class"], table) for i in range(1000)]
