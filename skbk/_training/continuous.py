@@ -4,7 +4,7 @@ Without children it is a mixture of its own normal distributions. As an input of
 is not, and is integrated numerically: each point of a quadrature rule is tried as a finding.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.special import logsumexp, roots_hermitenorm, softmax
@@ -25,16 +25,20 @@ def moments(inference: Inference, evidence: Evidence, names: Sequence[str]) -> l
     for name, weights in zip(names, inference.parent_posteriors(evidence, names)):
         values = evidence.values[evidence.continuous.index(name)]
         result, empty = np.array([values, np.zeros_like(values)]), np.isnan(values)
-        if name in inference.structure.inner:
-            centres, weights, _ = integrate(inference, evidence.take(empty), name)
-            spreads = np.zeros_like(centres)
-        else:
-            (centres, spreads), weights = _components(inference.network[name]), weights[:, empty]
-        mean = centres @ weights
-        squares = (centres[:, None] - mean) ** 2 + spreads[:, None] ** 2
-        result[:, empty] = mean, np.sqrt((weights * squares).sum(axis=0))
+        if name not in inference.structure.inner:
+            result[:, empty] = _mixture(*_components(inference.network[name]), weights[:, empty])
+        elif empty.any():
+            parts = integrate(inference, evidence.take(empty), name)
+            result[:, empty] = np.hstack([_mixture(x, 0 * x, shares) for x, shares, _ in parts])
         results.append(result)
     return results
+
+
+def _mixture(means: np.ndarray, sds: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give the mean and standard deviation for each column of weights."""
+    mean = means @ weights
+    squares = (means[:, None] - mean) ** 2 + sds[:, None] ** 2
+    return np.array([mean, np.sqrt((weights * squares).sum(axis=0))])
 
 
 def integrate(
@@ -42,11 +46,11 @@ def integrate(
     evidence: Evidence,
     name: str,
     function: Callable[[Evidence], np.ndarray] = lambda batch: np.zeros((0, batch.n_rows)),
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Try values of a variable in rows that lack it.
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Try values of a variable in rows that lack it, a few rows at a time.
 
-    Returns
-    -------
+    Yields
+    ------
     points : ndarray of shape (n_points,)
         The values.
     weights : ndarray of shape (n_points, n_rows)
@@ -56,18 +60,17 @@ def integrate(
     """
     points, log_widths = _quadrature(inference.network[name])
     evidence = including(inference.network, evidence, [name])
-    shape = (len(points), evidence.n_rows)
-    if not evidence.n_rows:
-        return points, np.zeros(shape), np.zeros((0, *shape))
-    tried, rows = np.indices(shape).reshape(2, -1)
-    logs, results = [], []
-    for place, batch in copies(evidence, rows):
-        batch.values[batch.continuous.index(name)] = points[tried[place]]
-        logs.append(inference.log_likelihood(batch))
-        results.append(function(batch))
-    # The floor keeps the weights of an impossible row finite.
-    logs = np.maximum(np.concatenate(logs).reshape(shape), -1e300) + log_widths[:, None]
-    return points, softmax(logs, axis=0), np.hstack(results).reshape(len(results[0]), *shape)
+    for _, part in copies(evidence, np.arange(evidence.n_rows), width=len(points)):
+        shape = (len(points), part.n_rows)
+        tried, rows = np.indices(shape).reshape(2, -1)
+        logs, results = np.empty(len(rows)), []
+        for place, batch in copies(part, rows):
+            batch.values[batch.continuous.index(name)] = points[tried[place]]
+            # The floor keeps the weights of an impossible row finite.
+            logs[place] = np.maximum(inference.log_likelihood(batch), -1e300)
+            results.append(function(batch))
+        weights = softmax(logs.reshape(shape) + log_widths[:, None], axis=0)
+        yield points, weights, np.hstack(results).reshape(len(results[0]), *shape)
 
 
 def _components(node: Node) -> tuple[np.ndarray, np.ndarray]:

@@ -122,9 +122,11 @@ def _continuous_gain(
     def posterior(batch: Evidence) -> np.ndarray:
         return np.exp(prediction.log_posterior(inference, batch)[0])
 
-    _, weights, posteriors = integrate(inference, evidence, name, posterior)
-    after = (weights * _entropy(posteriors)).sum(axis=0)
-    return _entropy((weights * posteriors).sum(axis=1)) - after
+    gains = []
+    for _, weights, posteriors in integrate(inference, evidence, name, posterior):
+        after = (weights * _entropy(posteriors)).sum(axis=0)
+        gains.append(_entropy((weights * posteriors).sum(axis=1)) - after)
+    return np.concatenate(gains)
 
 
 def _entropy(probabilities: np.ndarray) -> np.ndarray:

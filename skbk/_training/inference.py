@@ -163,7 +163,7 @@ class Inference:
 
     def _conflict_in_one_table(self, row: Evidence) -> list[str]:
         """Find a zero that the row hits directly, where gaps cannot be afforded."""
-        seen = {name: code for name, (code,) in zip(row.columns, row.codes) if code >= 0}
+        seen: dict[Any, int] = {n: code for n, (code,) in zip(row.columns, row.codes) if code >= 0}
         for slots in (*self.structure.slots.values(), self.structure.constraints):
             for slot in slots:
                 if not slot.possible[tuple(seen.get(n, slice(None)) for n in slot.scope)].any():

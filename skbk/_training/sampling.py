@@ -86,68 +86,62 @@ def _rounds(structure: Structure, evidence: Evidence, names: Sequence[str]) -> I
 
 def _draw_cases(inference: Inference, evidence: Evidence, rng: np.random.Generator) -> Cases:
     network, structure, n_rows = inference.network, inference.structure, evidence.n_rows
-    if structure.constraints and not evidence.names:
-        # Constraints hold given the continuous inputs, and do not change their distribution.
-        inputs = [n.name for n in network if n.continuous and not n.parents]
-        values = [_draw_node(inference, name, {}, n_rows, rng) for name in inputs]
-        values = np.reshape(values, (-1, n_rows))
-        evidence = evidence._replace(continuous=tuple(inputs), values=values)
+
+    def draw(name: str, cases: Cases) -> np.ndarray:
+        return _draw_node(inference, name, cases, n_rows, rng)
 
     def choose(posterior: np.ndarray) -> np.ndarray:
         return _pick(posterior.T.copy().cumsum(axis=1), np.arange(n_rows), rng.random(n_rows))
 
-    relevant = structure.relevant(evidence.names)
-    # A leaf's gaps can wait for its parents, which keeps the circuit as cheap as a prediction's.
-    first = [n for n in relevant if n in structure.inner or n in evidence.soft]
-    evidence = assign(inference, evidence, [n for n in first if network[n].states], choose)
-    cases = dict(
-        zip((*evidence.columns, *evidence.continuous), (*evidence.codes, *evidence.values))
-    )
+    if structure.constraints and not evidence.names:
+        # Constraints hold given the continuous inputs, and do not change their distribution.
+        roots = tuple(node.name for node in network if node.continuous and not node.parents)
+        values = np.reshape([draw(name, {}) for name in roots], (-1, n_rows))
+        evidence = evidence._replace(continuous=roots, values=values)
 
-    gaps = {}
-    for name in relevant:
-        gaps[name] = _fill(inference, name, cases, n_rows, rng)
-    inputs = [n for n in first if network[n].continuous and gaps[n].any()]
-    _condition_inputs(inference, {name: gaps[name] for name in inputs}, cases, rng)
+    # A leaf's gaps can wait for its parents, which keeps the circuit as cheap as a prediction's.
+    relevant = structure.relevant(evidence.names)
+    first = [name for name in relevant if name in structure.inner or name in evidence.soft]
+    evidence = including(network, evidence, first)
+    evidence = assign(inference, evidence, [name for name in first if network[name].states], choose)
+    cases = dict(zip(evidence.names, (*evidence.codes, *evidence.values)))
+    _draw_inputs(network, [name for name in first if network[name].continuous], cases, draw, rng)
     for name in structure.slots:
         if name not in cases:
-            cases[name] = _draw_node(inference, name, cases, n_rows, rng)
+            cases[name] = draw(name, cases)
+        elif (gaps := np.isnan(cases[name]) if network[name].continuous else cases[name] < 0).any():
+            cases[name] = np.where(gaps, draw(name, cases), cases[name])
     return cases
 
 
-def _fill(
-    inference: Inference, name: str, cases: Cases, n_rows: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw a variable from its own table where it has gaps, and say where those were."""
-    own = cases.get(name, np.full(n_rows, np.nan))
-    gaps = np.isnan(own) if inference.network[name].continuous else own < 0
-    if gaps.any():
-        cases[name] = np.where(gaps, _draw_node(inference, name, cases, n_rows, rng), own)
-    return gaps
-
-
-def _condition_inputs(
-    inference: Inference, gaps: dict[str, np.ndarray], cases: Cases, rng: np.random.Generator
+def _draw_inputs(
+    network: Network,
+    names: list[str],
+    cases: Cases,
+    draw: Callable[[str, Cases], np.ndarray],
+    rng: np.random.Generator,
 ) -> None:
-    """Bring continuous inputs into line with their children, by Metropolis steps."""
-    network = inference.network
+    """Fill the gaps of continuous parents, in line with their children, by Metropolis steps."""
+    gaps = {name: own for name in names if (own := np.isnan(cases[name])).any()}
     children = {name: [n for n in cases if name in network[n].parents] for name in gaps}
+    cases.update({name: np.where(gaps[name], draw(name, cases), cases[name]) for name in gaps})
     for name in [*gaps] * _N_SWEEPS:
-        n_rows = len(gaps[name])
-        proposal = cases | {name: _draw_node(inference, name, cases, n_rows, rng)}
+        proposal = cases | {name: draw(name, cases)}
         gain = sum(
             _log_probability(network, child, proposal) - _log_probability(network, child, cases)
             for child in children[name]
         )
-        accepted = gaps[name] & (gain > -rng.exponential(size=n_rows))
+        accepted = gaps[name] & (gain > -rng.exponential(size=len(gaps[name])))
         cases[name] = np.where(accepted, proposal[name], cases[name])
 
 
 def _log_probability(network: Network, name: str, cases: Cases) -> np.ndarray:
+    """Give that of a per-row variable's state given its parents; 0 where it has none yet."""
     knowledge, family = network[name].knowledge, network.family(name)
     values = np.transpose([cases[v.name] for v in family.members if v.continuous])
     logs = knowledge.log_density(knowledge.start(family), family, values)
-    return logs[np.arange(len(logs)), *(cases[v.name] for v in family.discrete)]
+    own = logs[np.arange(len(logs)), *(cases[v.name] for v in family.discrete)]
+    return np.where(cases[name] < 0, 0, own)
 
 
 def _draw_node(
@@ -159,15 +153,15 @@ def _draw_node(
         family = inference.network.family(name)
         codes = np.array([cases[v.name] for v in family.parents if v.states], int)
         values = np.array([cases[v.name] for v in family.parents if v.continuous])
-        by_row = (array.reshape(-1, n_rows).T for array in (codes, values))
-        return node.knowledge.sample(family, *by_row, rng)
+        codes, values = (array.reshape(-1, n_rows).T for array in (codes, values))
+        return node.knowledge.sample(family, codes, values, rng)
     drawn: dict[Name, np.ndarray] = {parent: cases[parent] for parent in node.parents}
-    for _, (*parents, child), _, possible, start in inference.structure.slots[name]:
-        rows = np.zeros(n_rows, dtype=np.int64)
-        for parent, size in zip(parents, possible.shape):
+    for slot in inference.structure.slots[name]:
+        rows, (*parents, child) = np.zeros(n_rows, dtype=np.int64), slot.scope
+        for parent, size in zip(parents, slot.possible.shape):
             rows *= size
             rows += drawn[parent]
-        table = inference.tables[start:][: possible.size].reshape(-1, possible.shape[-1])
+        table = inference.tables[slot.span].reshape(-1, slot.possible.shape[-1])
         drawn[child] = _pick(table.cumsum(axis=1), rows, rng.random(n_rows))
     return drawn[name]
 

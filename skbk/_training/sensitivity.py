@@ -132,10 +132,10 @@ def _blocks(inference: Inference, name: str) -> Iterator[Block]:
     slots, n_values = inference.structure.slots[name], inference.structure.n_values
     if isinstance(knowledge, NoisyMAX):
         yield from _causes(knowledge, family, slots, n_values)
-    elif len(slots) == 1 and (start := slots[0].start) is not None:
-        size = slots[0].possible.size
-        values = inference.tables[start : start + size].reshape(family.shape)
-        yield Block(family, False, values, sparse.eye_array(size, n_values, k=start, format="csr"))
+    elif len(slots) == 1 and not slots[0].per_row:
+        values = inference.tables[slots[0].span].reshape(family.shape)
+        slopes = sparse.eye_array(values.size, n_values, k=slots[0].start, format="csr")
+        yield Block(family, False, values, slopes)
 
 
 def _causes(

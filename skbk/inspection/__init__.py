@@ -1,5 +1,6 @@
 """Questions to a fitted classifier or a network, and a check of knowledge against data."""
 
+from skbk.inspection._check import check_knowledge
 from skbk.inspection._impute import impute
 from skbk.inspection._labels import state_labels
 from skbk.inspection._posterior import log_likelihood, most_probable_explanation, posterior, sample
@@ -9,8 +10,11 @@ from skbk.inspection._prediction import (
     next_observation,
     table_sensitivity,
 )
+from skbk.inspection._report import KnowledgeReport
 
 __all__ = [
+    "KnowledgeReport",
+    "check_knowledge",
     "finding_effects",
     "impute",
     "information_gain",

@@ -1,6 +1,5 @@
 """Filling the empty cells of a table, in that table's own types and spelling."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,18 @@ from skbk._training.sampling import assign
 from skbk.inspection._labels import cell_values
 from skbk.inspection._subject import Model, Subject
 
-#: For the position of a column: which cells to fill, and an array of objects or floats to put there.
+#: By the position of a column: which cells to fill, and the objects or floats to put there.
 Fills = dict[int, tuple[np.ndarray, np.ndarray]]
+
+#: What each of NumPy's kinds of column can hold.
+_HOLDS: dict[str, list[type]] = {
+    "b": [bool],
+    "i": [int],
+    "u": [int],
+    "f": [bool, int, float],
+    "O": [str],
+    "U": [str],
+}
 
 
 def impute(model: Model, X: Any) -> Any:
@@ -79,8 +88,8 @@ def _best_guesses(inference: Inference, evidence: Evidence) -> tuple[list[np.nda
         codes[line] = marginal.argmax(axis=0)
     clash = inference.log_likelihood(evidence._replace(codes=codes)) == -np.inf
     if clash.any():
-        choose = functools.partial(np.argmax, axis=0)
-        codes[:, clash] = assign(inference, evidence.take(clash), names, choose).codes
+        in_turn = assign(inference, evidence.take(clash), names, lambda p: p.argmax(axis=0))
+        codes[:, clash] = in_turn.codes
     means = [own[0] for own in moments(inference, evidence, evidence.continuous)]
     return [codes, np.reshape(means, (-1, evidence.n_rows))], log_evidence
 
@@ -105,16 +114,19 @@ def _spelled(subject: Subject, name: str, column: Column) -> np.ndarray:
     return np.array(states, dtype=object)
 
 
-def _kind(new: np.ndarray) -> str:
-    """Give NumPy's letter for the narrowest kind of array that holds `new`."""
+def _type(cells: np.ndarray) -> type:
+    """Give the narrowest of bool, int, float, str and object that holds the cells."""
     import pandas as pd
 
-    kinds = {"boolean": "b", "integer": "i", "floating": "f", "mixed-integer-float": "f"}
-    return (kinds | {"string": "U"}).get(pd.api.types.infer_dtype(new), "O")
+    found = pd.api.types.infer_dtype(cells)
+    if found in ("integer", "floating", "mixed-integer-float"):
+        numbers = cells.astype(float)
+        return int if (numbers == numbers.clip(-(2**53), 2**53).round()).all() else float
+    return {"boolean": bool, "string": str}.get(found, object)
 
 
 def _fill_array(table: np.ndarray, fills: Fills) -> np.ndarray:
-    fits = table.dtype.kind == "f" and all(_kind(new) in "bif" for _, new in fills.values())
+    fits = table.dtype.kind == "f" and all(_type(new) in _HOLDS["f"] for _, new in fills.values())
     array = table.astype(table.dtype if fits or not fills else object)
     for position, (empty, new) in fills.items():
         array[empty, position] = new
@@ -124,18 +136,15 @@ def _fill_array(table: np.ndarray, fills: Fills) -> np.ndarray:
 def _fill_pandas(table: Any, fills: Fills) -> Any:
     import pandas as pd
 
-    frame = table.copy()
+    frame, dtypes = table.copy(), table.dtypes.tolist()
     for position, (empty, new) in fills.items():
-        dtype, kind = frame.dtypes.iloc[position], _kind(new)
-        cells = frame.iloc[:, position].to_numpy(dtype=object, copy=True)
+        dtype, cells = dtypes[position], table.iloc[:, position].to_numpy(dtype=object, copy=True)
         cells[empty] = new
         if isinstance(dtype, pd.CategoricalDtype):
             categories = pd.unique(np.append(dtype.categories.to_numpy(object), new))
             dtype = pd.CategoricalDtype(categories.tolist(), dtype.ordered)
-        elif dtype.kind in "iu" and kind == "f":
-            dtype = "Float64"
-        elif kind not in {"b": "b", "i": "i", "u": "i", "f": "bif"}.get(dtype.kind, "U"):
-            dtype = object
+        elif (needed := _type(new)) not in _HOLDS.get(dtype.kind, []):
+            dtype = "Float64" if needed is float and dtype.kind in "iu" else object
         frame.isetitem(position, pd.Series(cells, frame.index, dtype))
     return frame
 
@@ -147,14 +156,16 @@ def _fill_frame(table: Any, fills: Fills) -> Any:
     columns = []
     for position, (empty, new) in fills.items():
         old = table[:, position]
-        cells = np.array(old.to_list(), dtype=object)
+        cells, dtype = np.array(old.to_list(), dtype=object), old.dtype
         cells[empty] = new
-        kind = _kind(cells)
-        typed = cells.astype(str if kind == "O" else kind)
-        series = nw.new_series(old.name, typed.tolist(), backend=table.implementation)
-        if old.dtype == nw.Enum:
-            series = series.cast(nw.Enum(dict.fromkeys([*old.dtype.categories, *typed.tolist()])))
-        elif old.dtype == nw.Categorical or (old.dtype.is_numeric() and kind in "if"):
-            series = series if kind == "f" and old.dtype.is_integer() else series.cast(old.dtype)
-        columns.append(series)
+        needed = _type(cells)
+        values = cells.astype(str if needed is object else needed).tolist()
+        series = nw.new_series(old.name, values, backend=table.implementation)
+        if dtype == nw.Enum:
+            dtype = nw.Enum(dict.fromkeys([*dtype.categories, *values]))
+        if dtype.is_numeric():
+            keeps = needed is int or (needed is float and dtype.is_float())
+        else:
+            keeps = dtype in (nw.Enum, nw.Categorical)
+        columns.append(series.cast(dtype) if keeps else series)
     return table.with_columns(columns).to_native()

@@ -57,13 +57,15 @@ def cell_values(model: ACClassifier | Network, name: str) -> list[State]:
 
 
 def labelled(model: ACClassifier | Network, family: Family) -> Family:
-    """Give a family with labels for states. Auxiliary variables stay as they are."""
+    """Give a family with labels for states. Members that the network lacks stay as they are."""
     network = network_of(model)
-    *parents, child = (
-        Variable(v.name, tuple(state_labels(model, v.name))) if v.name in network else v
-        for v in family.members
-    )
-    return Family(child, tuple(parents))
+
+    def relabel(variable: Variable) -> Variable:
+        name = variable.name
+        declared = name in network and network[name].variable == variable
+        return Variable(name, tuple(state_labels(model, name))) if declared else variable
+
+    return Family(relabel(family.child), tuple(map(relabel, family.parents)))
 
 
 def as_cells(codes: np.ndarray, values: list[State]) -> Any:
@@ -105,7 +107,7 @@ def _centres(bins: Bins) -> list[State]:
     """Give the middle of each bin, taking an open one to be as wide as its neighbour."""
     edges = np.array(bins.edges or [0.0])
     widths = np.diff(edges) if len(edges) > 1 else [abs(edges[0]) or 1.0]
-    centres = np.append(
-        edges[0] - widths[0] / 2, edges + np.append(widths, widths[-1])[-len(edges) :] / 2
-    )
-    return centres[: bins.n_bins].tolist()
+    # Where all edges are positive, the values are likely to be so too.
+    lowest = max(edges[0] - widths[0], 0 if edges[0] > 0 else -np.inf)
+    ends = np.array([lowest, *edges, edges[-1] + widths[-1]])
+    return ((ends[:-1] + ends[1:]) / 2)[: bins.n_bins].tolist()

@@ -163,7 +163,7 @@ def next_observation(
     gains = information_gain(model, X, candidates, target=target)
     # Where all are NaN, the first of the equals is the column for no candidate.
     bits = np.insert(gains.to_numpy(), 0, np.nan, axis=1)
-    best = np.nan_to_num(bits, nan=-1).argmax(axis=1)
+    best = np.nan_to_num(bits.round(12), nan=-1).argmax(axis=1)
     names = np.array([None, *gains.columns], dtype=object)
     return pd.DataFrame(
         {"variable": names[best], "bits": np.fmax.reduce(bits, axis=1)}, gains.index

@@ -73,7 +73,8 @@ class Subject:
 
     def answer(self, question: Question, serial: bool = False) -> list[np.ndarray]:
         """Ask chunk by chunk, and give the arrays with the row as first axis."""
-        cost = max(self.cost, _PRODUCTS_PER_NUMBER * 2 * len(self.network))
+        n_numbers = sum(len(node.states or ()) or 2 for node in self.network)
+        cost = max(self.cost, _PRODUCTS_PER_NUMBER * n_numbers)
         predictor = Predictor(self.inference, self.encoder, cost)
         return predictor.answer(question, self.table, 1 if serial else self.n_jobs)
 

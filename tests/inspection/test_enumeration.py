@@ -188,13 +188,11 @@ def test_samples_follow_the_joint(case, given):
     assert found["level"].mean() == pytest.approx(mean, abs=4 * sd / np.sqrt(n) + 1e-9)
 
 
-def test_samples_of_a_missing_input_follow_its_child():
-    network = Network(
-        [
-            Node("dose", float, [], Gaussian(0, 1)),
-            Node("cured", TWO, ["dose"], Logistic([2], -1, moments={"dose": (0, 1)})),
-        ]
-    )
-    found = inspection.sample(network, 4000, given={"cured": "yes"}, random_state=0)["dose"]
-    expected = inspection.posterior(network, {"cured": "yes"}, "dose").iloc[0]
-    assert_allclose([found.mean(), found.std()], expected, atol=0.04)
+def test_samples_of_a_missing_input_follow_its_observed_child_only():
+    response = Logistic([2], -1, moments={"dose": (0, 1)})
+    children = [Node(name, TWO, ["dose"], response) for name in ("cured", "sleepy")]
+    network = Network([Node("dose", float, [], Gaussian(0, 1)), *children])
+    given = pd.DataFrame({"cured": ["yes", None], "sleepy": [None, "no"]})
+    found = inspection.sample(network, 3000, given=given, random_state=0)["dose"]
+    expected = inspection.posterior(network, given, "dose")
+    assert_allclose(found.groupby(level=0).agg(["mean", "std"]), expected, atol=0.04)

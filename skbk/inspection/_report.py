@@ -1,0 +1,102 @@
+"""The result of checking knowledge against data."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from skbk._network.variables import abridged
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_N_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KnowledgeReport:
+    """What `check_knowledge` found. It prints as a summary.
+
+    Attributes
+    ----------
+    claims : DataFrame
+        A row for each claim that was tested, by the name of its variable or constraint, the
+        contradicted ones first and the strongest evidence first. The columns are:
+
+        - "kind": "fixed table", "zeros", "function", "constraint", or a kind of knowledge.
+        - "contradicted": whether the rows reject it.
+        - "log_evidence": how much better, in nats, the rows are predicted without it.
+        - "p_value": adjusted for the number of claims; 0 if it rules out a row.
+        - "entry", "stated", "estimated": the probability most at fault, and what the rows make it.
+        - "n_rows": about how many rows that estimate rests on.
+        - "impossible_rows": the index labels of the rows that it rules out.
+        - "explained_by": for a claim that looked wrong until another was repaired, that other.
+    impossible_rows : Index
+        The labels of all the rows that the knowledge rules out.
+    n_rows, n_tested : int
+        The number of rows, and of those that the tests used.
+    untested : list of str
+        Claims on which the columns have no bearing, or that are too costly to doubt.
+    priors : list of str
+        Variables whose values were not checked, because they are not fixed.
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.inspection import check_knowledge
+    >>> network = Network([Node("coin", ["heads", "tails"], [], [0.5, 0.5], fixed=True)])
+    >>> check_knowledge(network, {"coin": ["heads"] * 45 + ["tails"] * 5})
+    Checked 1 claim against 50 rows: 1 is contradicted.
+    1. coin (fixed table), p = ...
+       P(coin='heads') is stated as 0.5, but about 50 rows make it 0.9.
+    """
+
+    claims: "pd.DataFrame"
+    impossible_rows: "pd.Index"
+    n_rows: int
+    n_tested: int
+    untested: list[str]
+    priors: list[str]
+
+    @property
+    def contradicted(self) -> list[str]:
+        """The names of the contradicted claims, the worst first."""
+        return self.claims.index[self.claims["contradicted"]].tolist()
+
+    def __repr__(self) -> str:
+        found = self.claims[self.claims["contradicted"]]
+        rows = _count(self.n_rows, "row")
+        rows = rows if self.n_tested == self.n_rows else f"{self.n_tested:,} of {rows}"
+        outcome = f"{len(found) or 'none'} {'are' if len(found) > 1 else 'is'} contradicted"
+        lines = [f"Checked {_count(len(self.claims), 'claim')} against {rows}: {outcome}."]
+        for rank, claim in enumerate(found.head(_N_SHOWN).itertuples(), 1):
+            lines += self._describe(rank, claim)
+        if len(found) > _N_SHOWN:
+            lines.append(f"The other {len(found) - _N_SHOWN} are listed in `claims`.")
+        if self.untested:
+            lines.append(
+                f"Out of the columns' reach, or too costly to test: {abridged(self.untested, 5)}."
+            )
+        if self.priors:
+            lines.append(
+                f"The values of {abridged(self.priors, 5)} are only priors. To check them too, "
+                "pass network.fix()."
+            )
+        return "\n".join(lines)
+
+    def _describe(self, rank: int, claim: Any) -> list[str]:
+        title = claim.Index if len(claim.Index) <= 80 else f"{claim.Index[:77]}..."
+        verdict = f"p = {claim.p_value:.2g}" if claim.p_value > 1e-300 else "p < 1e-300"
+        if ruled_out := claim.impossible_rows:
+            verdict = f"rules out {_count(len(ruled_out), 'row')}: {abridged(ruled_out, 5)}"
+        lines = [f"{rank}. {title} ({claim.kind}), {verdict}"]
+        if claim.estimated > 0:
+            lines.append(
+                f"   {claim.entry} is stated as {claim.stated:.3g}, but about "
+                f"{_count(max(round(claim.n_rows), 1), 'row')} make it {claim.estimated:.3g}."
+            )
+        if others := self.claims.index[self.claims["explained_by"] == claim.Index].tolist():
+            lines.append(f"   If that is right after all, suspect {abridged(others, 5)}.")
+        return lines
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
