@@ -84,6 +84,9 @@ class NoisyMAX(Knowledge):
         if self.stated is None:
             shape = (1 + sum(family.shape[:-1]), family.shape[-1])
             self._check_fits(family, tuple(self.sizes) == family.shape, self.values.shape == shape)
+            rows = self.values[~np.isnan(self.values).all(axis=1)]
+            if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1)):
+                raise ValueError(f"The strengths of {family.name!r} must be probabilities.")
             return self
         strengths, leak, stated_absent, fix_given = self.stated
         absent = _read_absent(stated_absent, family)

@@ -115,3 +115,10 @@ def test_without_causes_there_is_only_the_leak():
 def test_slips_are_refused(knowledge, states, message):
     with pytest.raises(ValueError, match=message):
         build(knowledge, states, a=BINARY)
+
+
+def test_a_restored_gate_must_hold_probabilities():
+    causes = [Node(name, [0, 1]) for name in "ab"]
+    gate = Network([*causes, Node("c", [0, 1], ["a", "b"], NoisyOR([0.8, None]))])["c"].knowledge
+    with pytest.raises(ValueError, match="'c' must be probabilities"):
+        Network([*causes, Node("c", [0, 1], ["a", "b"], gate.replace(values=2 * gate.values))])
