@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skbk import NoisyMAX, NoisyOR
+from skbk import Network, Node, NoisyMAX, NoisyOR
 from tests.network.helpers import BINARY, LEVELS, PRIOR, bind, build
 
 
