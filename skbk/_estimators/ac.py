@@ -68,7 +68,8 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         The pseudo-count of each possible entry of an unknown table.
     generative_weight : float or "auto", default="auto"
         From 0, for purely discriminative training, to 1, for maximum likelihood. "auto" lowers it
-        as the columns and the labelled rows grow in number.
+        as the columns and the labelled rows grow in number, and then calibrates how strongly tied
+        columns count as evidence.
     solver : {"lbfgs", "adam"}, default="lbfgs"
         L-BFGS on all rows, or Adam on minibatches, stopped on held-out rows.
     n_init : int or "auto", default="auto"

@@ -13,6 +13,7 @@ from skbk._training.objective import Objective
 from skbk._training.parameters import Memory, Parameters
 from skbk._training.progress import progress_bar
 from skbk._training.quasi_newton import Solution, quasi_newton
+from skbk._training.sharpening import sharpened
 from skbk._training.starts import best_start
 
 
@@ -59,17 +60,13 @@ def calibrated(network: Network, examples: Examples) -> Network:
     return network.with_nodes(*nodes) if nodes else network
 
 
-def default_generative_weight(network: Network, examples: Examples, n_earlier: float) -> float:
+def default_generative_weight(examples: Examples, n_earlier: float) -> float:
     """Weigh P(x) down as it grows: with the columns that it explains, and with the labels.
 
     It steadies a fit on few rows, but on many it would make a wrong network predict worse.
-    Columns that share a table pile their evidence onto the same few weights, so they count for
-    less again.
     """
-    columns, leaders = examples.features.names, structure_of(network).leaders
-    n_labels = n_earlier + examples.weights[examples.labels >= 0].sum()
-    weight = max(0.02, min(1.0, 5 / len(columns)) / (1 + n_labels / 250))
-    return float(weight * (len({leaders[name] for name in columns}) / len(columns)) ** 0.5)
+    n_labels = n_earlier + float(examples.weights[examples.labels >= 0].sum())
+    return max(0.02, min(1.0, 5 / len(examples.features.names)) / (1 + n_labels / 250))
 
 
 def make_objective(
@@ -79,7 +76,7 @@ def make_objective(
     names = structure_of(network).relevant((examples.target, *examples.evidence.names))
     weight = options.generative_weight
     if isinstance(weight, str):
-        weight = default_generative_weight(network, examples, memory.weight if memory else 0)
+        weight = default_generative_weight(examples, memory.weight if memory else 0)
     prior = Prior(options.prior_strength, options.alpha)
     objective = Objective(Parameters(network, names), examples, prior, memory, weight)
     return objective.replace(n_threads=min(effective_n_jobs(options.n_jobs), cpu_count()))
@@ -99,6 +96,8 @@ def train(
         solution = _optimise(
             objective, Parameters(previous, parameters.learned).start, options, rng
         )
+    if options.generative_weight == "auto" and memory is None:
+        solution = solution._replace(weights=sharpened(objective, solution.weights))
     counts, weight = memory or (np.zeros(len(parameters.base)), 0.0)
     if parameters.n_plain:
         counts = counts + objective.expected_counts(solution.weights)

@@ -96,12 +96,12 @@ class Parameters:
         self.row_starts = np.flatnonzero(np.diff(np.concatenate(rows), prepend=-1))
         starts = [np.log(np.maximum(self.base[np.concatenate(positions)], TINY))]
 
-        self.n_tied = {group[0]: len(group) for group in network.ties}
+        n_tied = {group[0]: len(group) for group in network.ties}
         for name in others:
             knowledge, family = network[name].knowledge, network.family(name)
             starts.append(knowledge.start(family))
             weights = slice(n_weights, n_weights := n_weights + len(starts[-1]))
-            self.kinds[name] = _Kind(knowledge, family, weights, self.n_tied.get(name, 1))
+            self.kinds[name] = _Kind(knowledge, family, weights, n_tied.get(name, 1))
             slots = () if knowledge.per_row else structure.slots[name]
             positions += [slot.start + np.arange(slot.possible.size) for slot in slots]
         self.positions, self.start = np.concatenate(positions), np.concatenate(starts)
@@ -166,9 +166,8 @@ class LogPrior:
     """The log-prior of some parameters.
 
     Only the generative term informs the tables outside `decisive`, so their prior is weighed as
-    that term is: a pseudo-row then counts as one row there. The others keep their full prior,
-    against overfitting by the conditional term; a tied table needs less of it, since each row
-    informs it many times. After earlier batches, the given values are a prior as strong as those.
+    that term is: a pseudo-row then counts as one row there. After earlier batches, the given
+    values are a prior as strong as those batches.
 
     Attributes
     ----------
@@ -186,12 +185,7 @@ class LogPrior:
     ) -> None:
         self.parameters = parameters
         network, plain = parameters.network, parameters.positions[: parameters.n_plain]
-        scales = {
-            name: max(
-                generative_weight, parameters.n_tied.get(name, 1) ** -0.5 * (name in decisive)
-            )
-            for name in parameters.learned
-        }
+        scales = {n: 1.0 if n in decisive else generative_weight for n in parameters.learned}
         counts = np.empty(parameters.n_plain)
         for name, own in parameters.tables.items():
             if network[name].knowledge.given:
