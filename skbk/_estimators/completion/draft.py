@@ -145,15 +145,16 @@ class _Draft:
 
     def nodes(self) -> Iterator[Node]:
         """Write out the variables, each level taking over the edges of its column."""
-        levels = self._name_levels()
+        levels, n_used = self._name_levels(), sum(map(self._has_edges, self.data.features)) or 1
         for name, node in self.variables.items():
             parents = tuple(levels.get(parent, parent) for parent in self.graph.parents(name))
+            knowledge = self._knowledge(name, n_used)
             if name in levels:
-                yield Node(levels[name], range(self.n_levels), parents, self._knowledge(name))
+                yield Node(levels[name], range(self.n_levels), parents, knowledge)
                 reading = Table(self.readings[name])
                 yield node.replace(parents=(levels[name],), knowledge=reading, fixed=True)
             else:
-                yield node.replace(parents=parents, knowledge=self._knowledge(name))
+                yield node.replace(parents=parents, knowledge=knowledge)
 
     def _find_states(self, node: Node) -> Any:
         name, data = node.name, self.data
@@ -236,7 +237,7 @@ class _Draft:
             taken.add(levels[name])
         return levels
 
-    def _knowledge(self, name: str) -> Knowledge:
+    def _knowledge(self, name: str, n_used: int) -> Knowledge:
         """Give a prior to a new table that has edges, if its whole family is observed."""
         knowledge, parents = self.variables[name].knowledge, self.graph.parents(name)
         wanted = parents or (name in self.readings and self._has_edges(name))
@@ -246,4 +247,4 @@ class _Draft:
         members = [self.coded[member] for member in (name, *parents)]
         if math.prod(member.n_states for member in members) > MAX_TABLE_SIZE:
             return knowledge  # for the network to refuse
-        return tables.prior(members[0], members[1:], self.weights)
+        return tables.prior(members[0], members[1:], self.weights, n_used)

@@ -17,10 +17,7 @@ from skbk._training.dependence import Coded, count
 MAX_LEVELS = 10
 #: The standard deviation of a level's bump, as a share of the distance to the next level.
 _WIDTH = 0.5
-#: The share of each parent's own effect, in logs, that a prior expects. Naive Bayes takes all of
-#: it, and so counts twice what several columns have in common.
-_TEMPER = 0.3
-#: The pseudo-rows that shrink that effect.
+#: The pseudo-rows that shrink the effect of a parent.
 _SMOOTHING = 5.0
 #: The pseudo-rows for each state of a variable with more than `MAX_LEVELS` states.
 _STRENGTH_EACH = 3.0
@@ -45,12 +42,16 @@ def readings(column: Coded, n_levels: int, weights: np.ndarray) -> np.ndarray:
     return joint / joint.sum(axis=1, keepdims=True)
 
 
-def prior(column: Coded, parents: Sequence[Coded], weights: np.ndarray) -> Knowledge:
-    """Expect a column's overall distribution, tilted a little by each parent on its own."""
+def prior(column: Coded, parents: Sequence[Coded], weights: np.ndarray, n_used: int) -> Knowledge:
+    """Expect a column's overall distribution, tilted by each parent on its own.
+
+    The full tilt is naive Bayes, which counts twice what columns have in common. So it is
+    weakened with `n_used`, the number of columns that inform the targets.
+    """
     table = shares = _shares(column, weights)
     for parent in parents:
         counts = count(parent, [column], [], weights)[0, 0] + _SMOOTHING * shares
-        table = table[..., None, :] * (counts / shares) ** _TEMPER
+        table = table[..., None, :] * (counts / shares) ** (n_used**-0.5)
         table /= table.sum(axis=-1, keepdims=True)
     if column.n_states <= MAX_LEVELS:
         return Table(table)
