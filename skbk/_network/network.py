@@ -197,6 +197,20 @@ class Network(Content):
         fixed = sum(node.fixed for node in self.nodes)
         return f"<Network: {len(self)} variables, {len(self.edges)} edges, {fixed} fixed>"
 
+    def __str__(self) -> str:
+        from skbk._network.display.summary import summarise
+
+        return str(summarise(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        # Inside a list or a dict, IPython gets the one line.
+        printer.text(repr(self) if len(getattr(printer, "stack", ())) > 1 else str(self))
+
+    def _repr_html_(self) -> str:
+        from skbk._network.display.notebook import to_html
+
+        return to_html(self)
+
     def __sklearn_clone__(self) -> Self:
         return self
 
