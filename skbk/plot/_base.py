@@ -1,0 +1,67 @@
+"""What the displays share."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from skbk._estimators.ac import ACClassifier
+from skbk._network import Entries, Network, Table
+from skbk._network.display.text import n_ems
+from skbk.inspection._labels import network_of
+
+#: Text properties under which `$`, `_` and backslashes are drawn as they are.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+BLUE, ORANGE, GREY = "#2b6cb0", "#dd7a1f", "#8a95a1"
+
+
+class Display:
+    """Base class that gives a display its `ax_` and `figure_`."""
+
+    def _use(self, ax: Axes | None, inches: tuple[float, float]) -> Axes:
+        """Take the user's axes, or make a figure of the size that the content needs."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            _, ax = plt.subplots(figsize=inches, layout="constrained")
+        if not isinstance(ax, Axes):
+            raise TypeError(f"ax must be one matplotlib Axes; got {type(ax).__name__}.")
+        self.ax_, self.figure_ = ax, ax.figure
+        return ax
+
+
+def text_inches(texts: Iterable[str], points: float = 10) -> float:
+    """Estimate the width of the longest text."""
+    return max(map(n_ems, texts), default=0) * points / 72
+
+
+def number(value: float) -> str:
+    """Write a number to three digits, or "?" if it is unknown."""
+    return "?" if math.isnan(value) else f"{value + 0.0:.3g}"
+
+
+def probability(value: float) -> str:
+    """Write a probability that is not rounded to 0 or 1."""
+    if not 0 < value < 1:
+        return number(value)
+    return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
+
+
+def stated_network(estimator: ACClassifier) -> Network:
+    """Give what was known before training, with the variables and states of `network_`."""
+    if isinstance(estimator, Network):
+        raise TypeError(
+            "This picture needs a fitted ACClassifier. For a network, use "
+            "NetworkDisplay.from_network."
+        )
+    network_of(estimator)
+    start = estimator._task.network
+    trained = [node for node in start if not node.fixed]
+    if not hasattr(estimator, "_origin"):
+        # A classifier that was loaded from a file has only its fitted values, which were no prior.
+        return start.forget(*(node.name for node in trained)) if trained else start
+    # Nor are the tables that structure learning took from the rows.
+    told = {node.name for node in estimator._origin[0] or () if node.knowledge != Table()}
+    derived = (n for n in trained if n.name not in told and type(n.knowledge) in (Table, Entries))
+    return start.with_nodes(*(node.replace(knowledge=Table()) for node in derived))

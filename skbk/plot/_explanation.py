@@ -1,0 +1,206 @@
+"""Why one row got its prediction."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.special import expit, logit, logsumexp
+
+from skbk._estimators.base import check_number, check_option
+from skbk._network.display.text import counted, plain
+from skbk._training.effects import Prediction
+from skbk._training.evidence import Evidence
+from skbk._training.findings import without
+from skbk._training.inference import Inference
+from skbk.inspection import finding_effects, state_labels
+from skbk.inspection._prediction import _read
+from skbk.inspection._subject import Model, Subject
+from skbk.plot._base import BLUE, GREY, LITERAL, ORANGE, Display, probability, text_inches
+
+
+class ExplanationDisplay(Display):
+    """The prior of a class, the effect of each finding in one row, and the posterior.
+
+    The effects are those of `skbk.inspection.finding_effects`: each is what a finding adds to all
+    the others, so they need not sum to the difference between prior and posterior. Create it with
+    `from_estimator`.
+
+    Parameters
+    ----------
+    prior, posterior : float
+        The class's probability, or log-odds, without the findings and with them.
+    effects : Series or dict
+        The effect of each finding, by its description.
+    title : str, default=""
+        The class.
+    scale : {"probability", "log_odds"}, default="probability"
+        The unit of all the numbers.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from skbk import Network, Node
+    >>> from skbk.plot import ExplanationDisplay
+    >>> network = Network([
+    ...     Node("flu", ["no", "yes"], [], [0.8, 0.2]),
+    ...     Node("test", ["-", "+"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
+    ... ])
+    >>> display = ExplanationDisplay.from_estimator(network, {"test": "+"}, target="flu")
+    >>> display.title, display.effects.round(2).to_dict()
+    ('flu = yes', {'test = +': 0.6})
+    """
+
+    def __init__(
+        self,
+        prior: float,
+        effects: pd.Series | Mapping[str, float],
+        posterior: float,
+        *,
+        title: str = "",
+        scale: str = "probability",
+    ) -> None:
+        self.prior, self.effects, self.posterior = prior, pd.Series(effects, dtype=float), posterior
+        self.title, self.scale = title, scale
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Model,
+        X: Any,
+        *,
+        target: str | None = None,
+        state: Any = None,
+        scale: str = "auto",
+        max_findings: int = 12,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Explain the prediction for one row.
+
+        Parameters
+        ----------
+        estimator : ACClassifier or Network
+            A fitted classifier, or a network that has all its values.
+        X : dict, Series, array-like or data frame
+            One row of findings.
+        target, state
+            As for `skbk.inspection.finding_effects`.
+        scale : {"auto", "probability", "log_odds"}, default="auto"
+            The unit. "auto" takes log-odds for a posterior within 0.01 of certainty, where no one
+            finding moves the probability visibly.
+        max_findings, ax
+            As for `plot`.
+
+        Returns
+        -------
+        display : ExplanationDisplay
+        """
+        check_option(scale, "scale", ["auto", "probability", "log_odds"])
+        subject, prediction = _read(estimator, _as_table(X), target, state)
+        if len(subject.table) != 1:
+            raise ValueError(
+                f"An explanation is about one row, but X has {len(subject.table):,}. Pick one, as "
+                "in X.iloc[0] or X[0]."
+            )
+        question = functools.partial(_log_posterior, prediction)
+        after = subject.answer(question)[0][0]
+        before = _read(estimator, {}, target)[0].answer(question)[0][0]
+        followed = prediction.follow(after[:, None])[0]
+        odds = [logs[followed] - logsumexp(np.delete(logs, followed)) for logs in (before, after)]
+        if scale == "auto":
+            scale = "log_odds" if logit(0.99) < abs(odds[1]) < np.inf else "probability"
+        prior, posterior = odds if scale == "log_odds" else expit(odds)
+        effects = finding_effects(estimator, subject.table, target=target, state=state, scale=scale)
+        label = state_labels(estimator, prediction.target)[prediction.classes[followed]]
+        return cls(
+            float(prior),
+            effects.iloc[0].dropna().rename(_describe_findings(subject, prediction.target)),
+            float(posterior),
+            title=f"{plain(prediction.target)} = {plain(label)}",
+            scale=scale,
+        ).plot(ax, max_findings=max_findings)
+
+    def plot(self, ax: Axes | None = None, *, max_findings: int = 12) -> Self:
+        """Draw the explanation.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+        max_findings : int, default=12
+            How many findings to show, the strongest first.
+
+        Returns
+        -------
+        display : ExplanationDisplay
+        """
+        check_number(max_findings, "max_findings", integer=True, min_val=1)
+        effects = self.effects.sort_values(key=abs, ascending=False, kind="stable")
+        effects, n_left = effects.iloc[:max_findings], len(effects) - max_findings
+        names = ["Prior", *(plain(name, 70) for name in effects.index), "Posterior"]
+        values = np.array([self.prior, *effects, self.posterior])
+        y = np.array([-0.4, *range(1, len(effects) + 1), len(effects) + 1.4])
+        ax = self._use(ax, (5.4 + text_inches(names), 1.5 + 0.3 * len(names)))
+
+        # An infinite log-odds gets a bar that is longer than all the others.
+        longest = 1.25 * np.abs(values[np.isfinite(values)]).max(initial=1.0)
+        colours = [GREY, *np.where(effects > 0, BLUE, ORANGE), GREY]
+        bars = ax.barh(y, values.clip(-longest, longest), color=colours, height=0.7)
+        ax.bar_label(bars, self._numbers(effects), padding=3, size="small")
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.use_sticky_edges = False
+        ax.margins(x=0.15 if self.scale == "probability" else 0.4)
+        ax.set_yticks(y, names, **LITERAL)
+        ax.set_ylim(y[-1] + 0.7, y[0] - 0.7)
+        ax.tick_params(axis="y", length=0)
+        ax.spines[["left", "top", "right"]].set_visible(False)
+        unit = "Probability" if self.scale == "probability" else "Log-odds"
+        ax.set_title(f"{unit} of {self.title}" if self.title else unit, **LITERAL)
+        left_out = f"\nNot shown: {counted(n_left, 'weaker finding')}." if n_left > 0 else ""
+        ax.set_xlabel(f"A finding's bar is what it adds to all the others.{left_out}")
+        return self
+
+    def _numbers(self, effects: pd.Series) -> list[str]:
+        """Write the value of each bar."""
+        write, digits = (probability, 3) if self.scale == "probability" else (_log_odds, 2)
+        middle = (f"{effect:+.{digits}f}" for effect in effects)
+        texts = write(self.prior), *middle, write(self.posterior)
+        return [text.replace("inf", "∞") for text in texts]
+
+
+def _log_odds(value: float) -> str:
+    """Write log-odds with their probability, which is 0 or 1 only if they are infinite."""
+    share = expit(value if np.isinf(value) else np.clip(value, -30, 30))
+    return f"{value:z.2f} (p {probability(share)})"
+
+
+def _as_table(X: Any) -> Any:
+    """Read a flat list or array as one row."""
+    flat = isinstance(X, list | tuple | np.ndarray) and len(X) and not np.ndim(X[0])
+    return [X] if flat else X
+
+
+def _log_posterior(
+    prediction: Prediction, inference: Inference, evidence: Evidence
+) -> tuple[list[np.ndarray], np.ndarray]:
+    evidence = without(evidence, [prediction.target])
+    logs, log_evidence = prediction.log_posterior(inference, evidence, strict=True)
+    return [logs], log_evidence
+
+
+def _describe_findings(subject: Subject, target: str) -> dict[str, str]:
+    """Write "name = value" for each filled cell, with the value as the model read it."""
+    evidence = without(subject.encoder(subject.table), [target])
+    texts = {name: f"{name} (soft)" for name in evidence.soft}
+    for name, (value,) in zip(evidence.continuous, evidence.values):
+        texts[name] = f"{name} = {value:.6g}"
+    for name, (code,) in zip(evidence.columns, evidence.codes):
+        sign = ":" if subject.network[name].bins else " ="
+        texts[name] = f"{name}{sign} {state_labels(subject.model, name)[code]}"
+    return texts
