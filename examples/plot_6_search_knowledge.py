@@ -2,8 +2,8 @@
 A grid search over knowledge
 ============================
 
-Two experts disagree about a test, and one of them is wrong. A network is a parameter like any other,
-so cross-validation can say whom to believe, and how firmly.
+Two experts disagree about a test, and one of them is wrong. A network is a parameter like any
+other, so cross-validation can say whom to believe, and how firmly.
 """
 
 import matplotlib.pyplot as plt

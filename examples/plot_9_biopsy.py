@@ -3,8 +3,8 @@ A hidden variable on a real table
 =================================
 
 The Wisconsin biopsy table (W. H. Wolberg, by way of the R package MASS) scores nine features of 699
-tumours from 1 to 10, with a few gaps. Malignancy makes cells more atypical, and atypical cells score
-higher on all nine. We state only that; atypia itself is never recorded.
+tumours from 1 to 10, with a few gaps. Malignancy makes cells more atypical, and atypical cells
+score higher on all nine. We state only that; atypia itself is never recorded.
 """
 
 import matplotlib.pyplot as plt

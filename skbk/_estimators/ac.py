@@ -30,13 +30,13 @@ from skbk._estimators.task import (
     text_names,
 )
 from skbk._formats import read_document, write_document
+from skbk._inference.evidence import Evidence
+from skbk._inference.inference import Inference
 from skbk._network import Network
 from skbk._network.variables import abridged
 from skbk._training.anchors import unanchored
-from skbk._training.evidence import Evidence
 from skbk._training.examples import Examples
 from skbk._training.fit import Options, calibrated, make_objective, train
-from skbk._training.inference import Inference
 from skbk._training.objective import Objective
 from skbk._training.parameters import Memory
 
@@ -135,7 +135,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         The number of iterations or epochs; 0 if there was nothing to learn.
     loss_curve_ : list of float
         Minus the objective for each row, after each iteration.
-    validation_curve_ : list of float or None
+    validation_loss_curve_ : list of float or None
         Adam's held-out log loss after each epoch.
     dropped_rows_ : ndarray of int
         The positions of the impossible rows that were dropped; those of `X_unlabeled` are
@@ -396,7 +396,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
             )
         self.generative_weight_, self._memory = fit.generative_weight, fit.memory
         self.loss_curve_ = fit.solution.loss_curve
-        self.validation_curve_ = fit.solution.validation_curve
+        self.validation_loss_curve_ = fit.solution.validation_curve
         self.n_iter_ = len(self.loss_curve_)
         # Later batches keep the stated network; theirs is only the last one fitted.
         task = task if memory is None else self._task

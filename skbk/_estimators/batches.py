@@ -8,9 +8,9 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from skbk._estimators.columns import slice_rows
 from skbk._estimators.encoder import Encoder
-from skbk._training.evidence import Evidence
-from skbk._training.inference import Inference
-from skbk._training.progress import progress_bar
+from skbk._inference.evidence import Evidence
+from skbk._inference.inference import Inference
+from skbk._progress import progress_bar
 
 _MAX_CELLS, _MAX_PRODUCTS = 2**21, 2**30
 _MIN_ROWS, _MAX_ROWS = 256, 2**16

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbk._estimators.columns import Column, encode_column, read_columns
+from skbk._inference.evidence import Evidence
 from skbk._network import Network
 from skbk._network.variables import closest, repeated
-from skbk._training.evidence import Evidence
 
 #: Spellings that pandas.read_csv turns into NaN by default.
 _READ_AS_NAN = {"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "#NA"}

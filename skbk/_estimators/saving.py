@@ -17,7 +17,7 @@ from skbk._training.parameters import Memory
 _PLAIN = {
     "generative_weight_": numbers.Real,
     "loss_curve_": list,
-    "validation_curve_": list | None,
+    "validation_loss_curve_": list | None,
     "unanchored_": list,
 }
 

@@ -11,9 +11,9 @@ from skbk._estimators.columns import Column, as_table, column_names, read_column
 from skbk._estimators.completion import TrainingData, complete_network
 from skbk._estimators.encoder import Encoder, soft_columns, warn_of_lost_states
 from skbk._estimators.labels import Target, check_discrete, describe_target, read_labels
+from skbk._inference.evidence import Evidence
 from skbk._network import Network
 from skbk._network.variables import abridged, closest, repeated
-from skbk._training.evidence import Evidence
 from skbk._training.examples import Examples
 
 

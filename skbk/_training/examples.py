@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbk._training.evidence import Evidence
+from skbk._inference.evidence import Evidence
 
 
 class Examples(NamedTuple):

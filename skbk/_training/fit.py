@@ -7,11 +7,11 @@ from joblib import cpu_count, effective_n_jobs
 
 from skbk._compiler import structure_of
 from skbk._network import Network, Prior
+from skbk._progress import progress_bar
 from skbk._training.examples import Examples
 from skbk._training.minibatch import descend
 from skbk._training.objective import Objective
 from skbk._training.parameters import Memory, Parameters
-from skbk._training.progress import progress_bar
 from skbk._training.quasi_newton import Solution, quasi_newton
 from skbk._training.sharpening import sharpened
 from skbk._training.starts import best_start

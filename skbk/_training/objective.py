@@ -15,8 +15,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from skbk._circuit import Outputs, Rows, compiled
 from skbk._compiler import Query, Structure, structure_of
+from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
 from skbk._network import Prior
-from skbk._training.evidence import Evidence, choose_query, constraint_evidence, row_inputs
 from skbk._training.examples import Examples
 from skbk._training.parameters import LogPrior, Memory, Parameters
 

@@ -8,6 +8,7 @@ import numpy as np
 from autograd.extend import defvjp, primitive
 
 from skbk._compiler import structure_of
+from skbk._inference.inference import given_tables
 from skbk._network import Family, Function, Knowledge, Network, Prior, Table
 from skbk._network.knowledge import TINY
 
@@ -37,20 +38,6 @@ class _Kind(NamedTuple):
     family: Family
     weights: slice
     n_tied: int
-
-
-def given_tables(network: Network, skip: Collection[str] = ()) -> np.ndarray:
-    """Pack a network's probabilities, as they stand, into the flat vector that circuits read."""
-    structure = structure_of(network)
-    flat = np.ones(structure.n_values)
-    pairs = list(zip(structure.constraints, (c.allowed for c in network.constraints)))
-    for name in dict.fromkeys(structure.leaders.values()):
-        if not network[name].knowledge.per_row and name not in skip:
-            tables = network[name].knowledge.given_tables(network.family(name))
-            pairs += zip(structure.slots[name], tables)
-    for slot, table in pairs:
-        flat[slot.span] = table.ravel()
-    return flat
 
 
 class Parameters:

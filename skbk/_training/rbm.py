@@ -11,8 +11,8 @@ import numpy as np
 from skbk._jit import kernel
 from skbk._neural.dense import logistic
 from skbk._neural.noise import NOISE_LEVELS, noise
+from skbk._progress import progress_bar
 from skbk._training.adam import WEIGHT_GROWTH, check_bounded, minibatches
-from skbk._training.progress import progress_bar
 
 # Epochs with the first momentum, as in Hinton and Salakhutdinov (2006).
 N_EARLY_EPOCHS = 5

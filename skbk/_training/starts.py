@@ -10,8 +10,8 @@ from joblib import Parallel, delayed
 
 from skbk._circuit import compiled
 from skbk._compiler import structure_of
+from skbk._progress import progress_bar
 from skbk._training.objective import Objective
-from skbk._training.progress import progress_bar
 from skbk._training.quasi_newton import em_step, quasi_newton
 
 #: Starts are compared on a sample of the rows: this many, or one for every two weights.

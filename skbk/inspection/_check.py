@@ -10,8 +10,8 @@ from skbk._estimators.base import check_number
 from skbk._estimators.batches import ImpossibleRowError
 from skbk._estimators.columns import as_table, read_columns
 from skbk._estimators.task import as_network, feature_names, text_names
+from skbk._inference.audit import Audit, Verdict, claims_of
 from skbk._network import Network, Node
-from skbk._training.audit import Audit, Verdict, claims_of
 from skbk.inspection._labels import labelled, node_of
 from skbk.inspection._posterior import log_likelihood
 from skbk.inspection._report import KnowledgeReport

@@ -7,10 +7,10 @@ import numpy as np
 from skbk._estimators.columns import Column, read_columns
 from skbk._estimators.labels import spell, used_values
 from skbk._estimators.matching import is_empty, match_states
-from skbk._training.continuous import moments
-from skbk._training.evidence import Evidence
-from skbk._training.inference import Inference
-from skbk._training.sampling import assign
+from skbk._inference.continuous import moments
+from skbk._inference.evidence import Evidence
+from skbk._inference.inference import Inference
+from skbk._inference.sampling import assign
 from skbk.inspection._labels import cell_values
 from skbk.inspection._subject import Model, Subject
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from skbk._estimators.base import check_number, check_option
 from skbk._estimators.matching import match_states
+from skbk._inference.effects import Prediction
 from skbk._network import Network
 from skbk._network.variables import abridged
 from skbk._training import effects, sensitivity
-from skbk._training.effects import Prediction
 from skbk.inspection._labels import labelled, network_of, node_of, state_labels
 from skbk.inspection._subject import Model, Subject
 
@@ -68,7 +68,7 @@ def finding_effects(
     import pandas as pd
 
     check_option(scale, "scale", ["probability", "log_odds"])
-    subject, prediction = _read(model, X, target, state)
+    subject, prediction = read_prediction(model, X, target, state)
     question = functools.partial(effects.finding_effects, prediction, scale == "log_odds")
     (values,), encoder = subject.answer(question), subject.encoder
     hard = [name for name in (*encoder.discrete, *encoder.continuous) if name != prediction.target]
@@ -119,7 +119,7 @@ def information_gain(
     """
     import pandas as pd
 
-    subject, prediction = _read(model, X, target)
+    subject, prediction = read_prediction(model, X, target)
     if candidates is None:
         own = subject.network.names if isinstance(model, Network) else model.features_
         names = [name for name in own if name in subject.network and name != prediction.target]
@@ -218,7 +218,7 @@ def table_sensitivity(
     """
     if n_entries is not None:
         check_number(n_entries, "n_entries", integer=True, min_val=1)
-    subject, prediction = _read(model, X, target, state)
+    subject, prediction = read_prediction(model, X, target, state)
     entries = sensitivity.MovableEntries(subject.inference)
     n = min(n_entries or len(entries.values), len(entries.values))
     if average:
@@ -252,7 +252,7 @@ def _describe(
     return frame.reset_index(drop=True).assign(probability=entries.values[numbers])
 
 
-def _read(
+def read_prediction(
     model: Model, X: Any, target: str | None, state: Any = None
 ) -> tuple[Subject, Prediction]:
     """Work out which prediction is meant."""

@@ -11,9 +11,9 @@ from skbk._estimators.batches import Predictor, Question
 from skbk._estimators.columns import as_table
 from skbk._estimators.encoder import Encoder
 from skbk._estimators.task import feature_names, text_names
+from skbk._inference.inference import Inference
 from skbk._network import Network, Never, Variable
 from skbk._network.variables import abridged, repeated
-from skbk._training.inference import Inference
 from skbk.inspection._labels import is_unanchored, network_of, node_of, state_labels
 
 if TYPE_CHECKING:

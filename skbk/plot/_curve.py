@@ -92,9 +92,7 @@ class TrainingCurveDisplay(Display):
             )
         # An ACClassifier's objective includes log P(x), but its held-out loss does not.
         circuit = isinstance(estimator, ACClassifier)
-        held_out = getattr(
-            estimator, "validation_curve_" if circuit else "validation_loss_curve_", ()
-        )
+        held_out = getattr(estimator, "validation_loss_curve_", ())
         best_iter = getattr(estimator, "best_iter_", None)
         return cls(
             estimator.loss_curve_,

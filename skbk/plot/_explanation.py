@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from scipy.special import expit, logit, logsumexp
 
 from skbk._estimators.base import check_number, check_option
+from skbk._inference.effects import Prediction
+from skbk._inference.evidence import Evidence
+from skbk._inference.findings import without
+from skbk._inference.inference import Inference
 from skbk._network.display.text import counted, plain
-from skbk._training.effects import Prediction
-from skbk._training.evidence import Evidence
-from skbk._training.findings import without
-from skbk._training.inference import Inference
 from skbk.inspection import finding_effects, state_labels
-from skbk.inspection._prediction import _read
+from skbk.inspection._prediction import read_prediction
 from skbk.inspection._subject import Model, Subject
 from skbk.plot._base import BLUE, GREY, LITERAL, ORANGE, Display, probability, text_inches
 
@@ -102,7 +102,7 @@ class ExplanationDisplay(Display):
         display : ExplanationDisplay
         """
         check_option(scale, "scale", ["auto", "probability", "log_odds"])
-        subject, prediction = _read(estimator, _as_table(X), target, state)
+        subject, prediction = read_prediction(estimator, _as_table(X), target, state)
         if len(subject.table) != 1:
             raise ValueError(
                 f"An explanation is about one row, but X has {len(subject.table):,}. Pick one, as "
@@ -110,7 +110,7 @@ class ExplanationDisplay(Display):
             )
         question = functools.partial(_log_posterior, prediction)
         after = subject.answer(question)[0][0]
-        before = _read(estimator, {}, target)[0].answer(question)[0][0]
+        before = read_prediction(estimator, {}, target)[0].answer(question)[0][0]
         followed = prediction.follow(after[:, None])[0]
         odds = [logs[followed] - logsumexp(np.delete(logs, followed)) for logs in (before, after)]
         if scale == "auto":

@@ -8,9 +8,8 @@ from skbk._circuit import Circuit, Rows
 from skbk._circuit import circuit as circuit_module
 from skbk._circuit.lanes import LINEAR, LOG
 from skbk._compiler import Op, Query, compile_plan, structure_of
-from skbk._training.evidence import Evidence
-from skbk._training.inference import Inference
-from skbk._training.parameters import given_tables
+from skbk._inference.evidence import Evidence
+from skbk._inference.inference import Inference, given_tables
 from tests.engine.shapes import SHAPES, crossed_functions, naive_bayes
 from tests.oracle import log_joint
 

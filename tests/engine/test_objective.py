@@ -5,8 +5,8 @@ import pytest
 from scipy.special import logsumexp
 
 from skbk import Entries, Gaussian, Logistic, Monotone, Network, Never, Node, NoisyMAX, Table
+from skbk._inference.evidence import Evidence
 from skbk._network import Prior
-from skbk._training.evidence import Evidence
 from skbk._training.examples import Examples
 from skbk._training.fit import calibrated
 from skbk._training.objective import Objective

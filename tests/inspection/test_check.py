@@ -19,8 +19,8 @@ from skbk import (
     NoisyOR,
     Table,
 )
-from skbk._training.audit import Audit, claims, verdicts
-from skbk._training.evidence import Evidence
+from skbk._inference.audit import Audit, claims, verdicts
+from skbk._inference.evidence import Evidence
 from skbk.inspection import check_knowledge, log_likelihood, sample
 from tests import oracle
 from tests.inspection.cases import FLU, TWO, mixed_network

@@ -13,7 +13,7 @@ def test_a_circuits_held_out_loss_has_one_axis_of_its_own():
     display = TrainingCurveDisplay.from_estimator(classifier)
     training, held_out = display.lines_
     assert list(training.get_ydata()) == classifier.loss_curve_
-    assert list(held_out.get_ydata()) == classifier.validation_curve_
+    assert list(held_out.get_ydata()) == classifier.validation_loss_curve_
     assert training.axes is display.ax_ is not held_out.axes
     assert len(display.plot(display.ax_).figure_.axes) == 2
 

@@ -8,12 +8,25 @@ import numpy as np
 
 from skbk._circuit import LoadedCircuit, Outputs, Rows, compiled
 from skbk._compiler import TooLargeError, structure_of
+from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
+from skbk._inference.findings import complete_columns
 from skbk._network import Network
-from skbk._training.evidence import Evidence, choose_query, constraint_evidence, row_inputs
-from skbk._training.findings import complete_columns
-from skbk._training.parameters import given_tables
 
 _N_LOADED = 16
+
+
+def given_tables(network: Network) -> np.ndarray:
+    """Pack a network's probabilities, as they stand, into the flat vector that circuits read."""
+    structure = structure_of(network)
+    flat = np.ones(structure.n_values)
+    pairs = list(zip(structure.constraints, (c.allowed for c in network.constraints)))
+    for name in dict.fromkeys(structure.leaders.values()):
+        if not network[name].knowledge.per_row:
+            tables = network[name].knowledge.given_tables(network.family(name))
+            pairs += zip(structure.slots[name], tables)
+    for slot, table in pairs:
+        flat[slot.span] = table.ravel()
+    return flat
 
 
 class Inference:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from skbk._inference.evidence import Evidence
 from skbk._network import Network
-from skbk._training.evidence import Evidence
 
 #: Copies of rows are made about this many cells at a time.
 _MAX_CELLS = 2**21

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from skbk._inference.audit.claims import Claim, Part
+from skbk._inference.audit.doubt import NEGLIGIBLE, Doubted
+from skbk._inference.audit.sequential import Outcome, Usage, sequential_test
+from skbk._inference.evidence import Evidence
 from skbk._network import Network
 from skbk._network.knowledge import TINY
-from skbk._training.audit.claims import Claim, Part
-from skbk._training.audit.doubt import NEGLIGIBLE, Doubted
-from skbk._training.audit.sequential import Outcome, Usage, sequential_test
-from skbk._training.evidence import Evidence
 
 #: The ways in which a table may be wrong: whether in one row only; the pseudo-rows that hold the
 #: estimate near the stated values; and those that are spread evenly.

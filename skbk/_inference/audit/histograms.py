@@ -7,10 +7,10 @@ how often each state occurs among the rows for which it expects about the same.
 import numpy as np
 from scipy.special import ndtr
 
+from skbk._inference.audit.claims import Claim, Part
+from skbk._inference.audit.sequential import Usage
+from skbk._inference.evidence import Evidence
 from skbk._network import Bins, Family, Gaussian, Network, Variable
-from skbk._training.audit.claims import Claim, Part
-from skbk._training.audit.sequential import Usage
-from skbk._training.evidence import Evidence
 
 _DEVIATIONS = Bins([-3, -2, -1, 0, 1, 2, 3])
 _BANDS = tuple(f"{label} sd from its mean" for label in _DEVIATIONS.labels)

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from skbk._circuit import compiled
+from skbk._inference.audit.claims import Claim, Part, claims_of, soften
+from skbk._inference.audit.histograms import has_histogram, histogram, histogram_usage
+from skbk._inference.audit.sequential import Usage
+from skbk._inference.evidence import Evidence, constraint_evidence
+from skbk._inference.inference import Inference
 from skbk._network import Network
-from skbk._training.audit.claims import Claim, Part, claims_of, soften
-from skbk._training.audit.histograms import has_histogram, histogram, histogram_usage
-from skbk._training.audit.sequential import Usage
-from skbk._training.evidence import Evidence, constraint_evidence
-from skbk._training.inference import Inference
 
 #: A smaller slope or flow does not count.
 NEGLIGIBLE = 1e-6

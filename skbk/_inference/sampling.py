@@ -13,11 +13,11 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from skbk._compiler import Structure
 from skbk._compiler.structure import Name
+from skbk._inference.evidence import Evidence
+from skbk._inference.findings import copies, filled, including, without
+from skbk._inference.inference import Inference
 from skbk._jit import kernel
 from skbk._network import Network
-from skbk._training.evidence import Evidence
-from skbk._training.findings import copies, filled, including, without
-from skbk._training.inference import Inference
 
 _N_SWEEPS = 100
 

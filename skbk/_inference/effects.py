@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import entr, logsumexp
 
 from skbk._compiler import estimate_cost
-from skbk._training.continuous import integrate
-from skbk._training.evidence import Evidence
-from skbk._training.findings import copies, filled, owners, without
-from skbk._training.inference import Inference
+from skbk._inference.continuous import integrate
+from skbk._inference.evidence import Evidence
+from skbk._inference.findings import copies, filled, owners, without
+from skbk._inference.inference import Inference
 
 #: Past this many products a row, findings are left out column by column, so that the other
 #: columns can still be indexed.

@@ -11,8 +11,8 @@ import numpy as np
 
 from skbk._compiler import estimate_cost, structure_of
 from skbk._compiler.structure import Name
+from skbk._inference.evidence import Evidence, choose_query
 from skbk._network import Constraint, Family, Function, Network, Node, Table, Variable
-from skbk._training.evidence import Evidence, choose_query
 
 ALMOST_ZERO = 1e-20
 #: Past this many products a row, the zeros of hidden variables stay zeros.

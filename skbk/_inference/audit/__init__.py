@@ -3,7 +3,7 @@
 claims (with histograms) -> doubt -> sequential -> verdicts
 """
 
-from skbk._training.audit.claims import Claim, claims_of
-from skbk._training.audit.verdicts import Audit, Verdict
+from skbk._inference.audit.claims import Claim, claims_of
+from skbk._inference.audit.verdicts import Audit, Verdict
 
 __all__ = ["Audit", "Claim", "Verdict", "claims_of"]

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from scipy.special import logsumexp, roots_hermitenorm, softmax
 
+from skbk._inference.evidence import Evidence
+from skbk._inference.findings import copies, including
+from skbk._inference.inference import Inference
 from skbk._network import Gaussian, Node
-from skbk._training.evidence import Evidence
-from skbk._training.findings import copies, including
-from skbk._training.inference import Inference
 
 _N_POINTS = 48
 

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from skbk._compiler.structure import Slot
+from skbk._inference.effects import Prediction
+from skbk._inference.evidence import Evidence
+from skbk._inference.findings import without
+from skbk._inference.inference import Inference
 from skbk._network import Family, NoisyMAX
-from skbk._training.effects import Prediction
-from skbk._training.evidence import Evidence
-from skbk._training.findings import without
-from skbk._training.inference import Inference
 
 #: The derivatives of about this many entries are held at a time.
 _MAX_CELLS = 2**20
