@@ -9,10 +9,10 @@ from sklearn.utils import check_random_state
 
 from skbk._estimators.base import check_number
 from skbk._estimators.columns import read_columns
+from skbk._inference import sampling
 from skbk._inference.continuous import moments
 from skbk._inference.evidence import Evidence
 from skbk._inference.inference import Inference
-from skbk._training import sampling
 from skbk.inspection._labels import as_cells, cell_values, state_labels
 from skbk.inspection._subject import Model, Subject
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from skbk._estimators.base import check_number, check_option
 from skbk._estimators.matching import match_states
+from skbk._inference import effects, sensitivity
 from skbk._inference.effects import Prediction
 from skbk._network import Network
 from skbk._network.variables import abridged
-from skbk._training import effects, sensitivity
 from skbk.inspection._labels import labelled, network_of, node_of, state_labels
 from skbk.inspection._subject import Model, Subject
 

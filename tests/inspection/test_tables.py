@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from skbk import ACClassifier, Bins, Gaussian, Network, Never, Node, inspection
 from skbk._estimators import batches
-from skbk._training import effects, findings
+from skbk._inference import effects, findings
 from tests.inspection.cases import FLU, TWO, make_case
 
 ROWS = pd.DataFrame({"test": ["+", None, "-"], "cough": [None, "no", "yes"]}, index=[7, 7, 2])
