@@ -7,7 +7,6 @@ are right. Each library writes from its own model. A cell has the best of a few 
 import argparse
 import logging
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
@@ -17,6 +16,7 @@ import pyagrum
 from pgmpy import readwrite
 
 from benchmarks.store import markdown_table
+from benchmarks.timing import best_time, timed
 from skbk import Network
 from tests.formats.helpers import assert_same_distribution, from_pyagrum
 from tests.networks import public_network
@@ -50,24 +50,14 @@ def libraries(format_: str, n_variables: int) -> dict[str, Library]:
     return found | {"pyAgrum": Library(pyagrum.loadBN, pyagrum.saveBN, from_pyagrum)}
 
 
-def best_time(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """Give the least seconds of up to five calls, stopping after two seconds, and the result."""
-    seconds: list[float] = []
-    while len(seconds) < 5 and sum(seconds) < 2:
-        start = time.perf_counter()
-        result = call(*arguments)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
-
-
 def measure(library: Library, network: Network, path: Path) -> list[float | str]:
     """Give the seconds to read and to write, or a word on why there are none."""
     cells: list[float | str] = []
     try:
-        seconds, model = best_time(library.read, str(path))
+        seconds, model = timed(library.read, str(path))
         assert_same_distribution(library.to_network(model), network, atol=1e-6)
-        cells.append(seconds)
-        cells.append(best_time(library.write, model, str(path.with_stem("written")))[0])
+        cells.append(seconds if seconds > 1 else best_time(library.read, str(path)))
+        cells.append(best_time(library.write, model, str(path.with_stem("written"))))
     except Exception as error:
         cells.append("wrong" if isinstance(error, AssertionError) else "fails")
     return [*cells, ""][:2]
@@ -80,8 +70,8 @@ def report(format_: str, names: list[str], folder: Path) -> str:
     for name in names:
         network, path = public_network(name), folder / f"{name}{ENDINGS[format_]}"
         network.write(path)
-        timed = libraries(format_, len(network))
-        results = {who: measure(library, network, path) for who, library in timed.items()}
+        racers = libraries(format_, len(network))
+        results = {who: measure(library, network, path) for who, library in racers.items()}
         row: list[Any] = []
         for job, ours in enumerate(map(float, results["skbk"])):
             peers = (results.get(who, ["not run"] * 2)[job] for who in ("pgmpy", "pyAgrum"))

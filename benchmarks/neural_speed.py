@@ -6,7 +6,6 @@ and compilation. A peer is credited with the fastest of its variants. Needs torc
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from benchmarks.store import markdown_table
+from benchmarks.timing import timed
 from skbk import RelevanceDBNClassifier, SmallCNNClassifier
 from skbk.datasets import make_digits
 
@@ -107,17 +107,11 @@ def races(n_rows: int) -> Iterator[Race]:
         yield from dbn_races(n_rows, *sizes)
 
 
-def seconds(train: Trainer, n_epochs: int) -> float:
-    start = time.perf_counter()
-    train(n_epochs)
-    return time.perf_counter() - start
-
-
 def result_row(race: Race, n_epochs: int, repeats: int) -> list[str]:
     trainers = [race.ours, *race.variants]
     # The sides take turns, so a slow spell hits all; the best run of each is the least disturbed.
     runs = [
-        [[seconds(train, n) for n in (1, 1 + n_epochs)] for train in trainers]
+        [[timed(train, n)[0] for n in (1, 1 + n_epochs)] for train in trainers]
         for _ in range(repeats)
     ]
     ours, *variants = np.diff(np.min(runs, axis=0)).ravel() / n_epochs * 1000

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.peers import code_rows, pyagrum_model
 from benchmarks.public import leaf_rows
 from benchmarks.timing import Cell, isolated, ratio, rows_per_second, show
 from skbk import ACClassifier, Network
@@ -53,16 +54,9 @@ def theirs(
     import pyagrum
 
     network, X, _ = task(name, gaps)
-    model = pyagrum.BayesNet()
-    numbers = {node.name: model.add(node.name, len(node.states)) for node in network}
-    for node in network:
-        # The first axis of pyAgrum's tables varies fastest.
-        for parent in reversed(node.parents):
-            model.addArc(parent, node.name)
-        model.cpt(node.name).fillWith(network.table(node.name).ravel().tolist())
-    codes = pd.DataFrame({numbers[column]: X[column].cat.codes[:1024] for column in X})
-    rows = [{v: code for v, code in row.items() if code >= 0} for row in codes.to_dict("records")]
-    pyagrum.setNumberOfThreads(1)
+    model = pyagrum_model(network)
+    numbers = {name: model.idFromName(name) for name in network.names}
+    rows = code_rows(X[:1024], [numbers[column] for column in X])
     engine = getattr(pyagrum, kind)(model, *options)
     # Updating keeps the junction tree, but needs the same variables in every row.
     enter = engine.setEvidence if gaps else engine.updateEvidence

@@ -6,7 +6,6 @@ its scores and the plots stay in benchmarks/results/shapes/. Delete that folder 
 """
 
 import argparse
-import time
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -47,12 +46,9 @@ def measure(fit: Fit, tests: list[Images], seed: int) -> dict[str, Any]:
     if fit.n_unlabeled:
         unlabeled = fit.train._replace(n_samples=fit.n_unlabeled)
         extra["X_unlabeled"], _ = generate(unlabeled, UNLABELED + seed)
-    model = build(fit, seed)
-    start = time.perf_counter()
-    model.fit(X, y, **extra)
-    seconds = time.perf_counter() - start
+    model = build(fit, seed).fit(X, y, **extra)
     accuracies = [100 * model.score(*generate(test, TEST + seed)) for test in tests]
-    return {"seconds": seconds, "accuracies": accuracies}
+    return {"accuracies": accuracies}
 
 
 def tests_by_fit(experiments: Iterable[Experiment]) -> dict[Fit, list[Images]]:
@@ -71,7 +67,7 @@ def run(cell: Cell, tests: list[Images], repeats: int, store: Store) -> shapes_r
         for seed in range(repeats)
     ]
     accuracies = [result["accuracies"][tests.index(cell.test)] for result in results]
-    return shapes_report.Runs(accuracies, [result["seconds"] for result in results])
+    return shapes_report.Runs(accuracies)
 
 
 def shrink(experiment: Experiment) -> Experiment:

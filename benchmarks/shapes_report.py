@@ -11,10 +11,9 @@ from benchmarks.store import markdown_table, mean_sd, sd
 
 
 class Runs(NamedTuple):
-    """A cell's accuracy in percent, and the seconds that its fit took, for each seed."""
+    """A cell's accuracy in percent, for each seed."""
 
     accuracies: list[float]
-    seconds: list[float]
 
 
 def markdown(experiment: Experiment, results: dict[Cell, Runs]) -> str:
@@ -81,8 +80,8 @@ def _text(cell: Cell, runs: Runs, spread: bool) -> str:
 def _effort(results: dict[Cell, Runs]) -> str:
     notes = []
     for series in _distinct(cell.series for cell in results):
-        seconds = np.array([runs.seconds for c, runs in results.items() if c.series == series])
-        notes.append(f"{series}: {seconds.shape[1]} run(s), fits of up to {seconds.max():.1f} s.")
+        n_runs = next(len(runs.accuracies) for c, runs in results.items() if c.series == series)
+        notes.append(f"{series}: {n_runs} run{'s' * (n_runs > 1)}.")
     return " ".join(notes)
 
 
