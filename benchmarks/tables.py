@@ -59,7 +59,8 @@ def measure(names: list[str], repeats: int, store: Store) -> pd.DataFrame:
     """Give a row for each table, family, variant and repeat."""
     rows = []
     for name in tqdm(names, "Tables", disable=None):
-        run = partial(cross_validate, X=(data := load(name))[0], y=data[1], repeats=repeats)
+        X, y = load(name)
+        run = partial(cross_validate, X=X, y=y, repeats=repeats)
         results = {(OURS, "default"): run(lambda X: ACClassifier())}
         for family, variants in PEERS.items():
             for variant, build in variants.items():

@@ -57,7 +57,7 @@ def test_learned_causes_leave_the_table_small():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)
     X = pd.DataFrame({f"x{j}": flipped(y, 0.3, rng) for j in range(50)})
-    assert len(complete(X, y, forbidden=[("y", name) for name in X])["y"].parents) == 10
+    assert len(complete(X, y, forbidden=[("y", name) for name in X])["y"].parents) == 11
 
 
 def test_too_many_required_parents_are_refused():

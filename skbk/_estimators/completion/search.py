@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from skbk._estimators.completion.graph import Graph
+from skbk._network.logistic import MAX_PER_ROW_SIZE
 from skbk._training.dependence import Coded, Dependence, count, dependence, discoveries
 
-#: The share of the columns that pass the test of usefulness by chance.
+#: The share of chance results among the columns that pass the test of usefulness.
 _NOISE_RATE = 0.05
 #: So few columns that fail the test are kept all the same: noise costs less than a lost signal.
 _N_DOUBTFUL = 8
@@ -22,7 +23,7 @@ _SYNERGY_RATE = 0.05
 _PENALTY = 1.5
 #: The forest is over the most useful columns, if they have few states.
 _MAX_FOREST, _MAX_FOREST_STATES, _MAX_FOREST_CELLS = 128, 16, 2e8
-#: The most combinations of states among the targets that share columns, or a target's parents.
+#: The most combinations of states among the targets that share columns.
 _MAX_JOINT = 1024
 
 
@@ -38,10 +39,10 @@ class Search:
         Those in `free` take no room.
         """
         ranked, useful = self._rank([target], names)
-        taken = [name for name in self.graph.parents(target) if name in self.coded]
+        taken = [target, *(name for name in self.graph.parents(target) if name in self.coded)]
         for name in ranked:
             size = self._size(other for other in (*taken, name) if other not in free)
-            if name in useful and size <= _MAX_JOINT:
+            if name in useful and size <= MAX_PER_ROW_SIZE:
                 self.graph.add(name, target)
                 taken.append(name)
 
@@ -115,7 +116,7 @@ class Search:
         names = names[: min(_MAX_FOREST, math.isqrt(int(_MAX_FOREST_CELLS // cells)))]
         scores = self._pair_scores(names, useful, given)
         # What has its parents already is where the trees grow from.
-        placed = np.array([not self._is_open(name, given) for name in names])
+        placed = np.array([not self._can_take_parent(name, given) for name in names])
         joined: set[str] = set()
         while not placed.all():
             offers = np.where(np.outer(placed, ~placed), scores, 0)
@@ -132,12 +133,12 @@ class Search:
     def _join(self, placed: str, other: str, given: Sequence[str]) -> bool:
         """Add an edge from `placed`, or to it if it is a root and the first is not allowed."""
         for parent, child in ((placed, other), (other, placed)):
-            if self._is_open(child, given) and self.graph.allows(parent, child):
+            if self._can_take_parent(child, given) and self.graph.allows(parent, child):
                 self.graph.add(parent, child)
                 return True
         return False
 
-    def _is_open(self, name: str, given: Sequence[str]) -> bool:
+    def _can_take_parent(self, name: str, given: Sequence[str]) -> bool:
         return name in self.graph.new and set(self.graph.parents(name)) <= set(given)
 
     def _pair_scores(
