@@ -36,7 +36,7 @@ from skbk._network import Network
 from skbk._network.variables import abridged
 from skbk._training.anchors import unanchored
 from skbk._training.examples import Examples
-from skbk._training.fit import Options, calibrated, make_objective, train
+from skbk._training.fit import LEAST_GENERATIVE_WEIGHT, Options, calibrated, make_objective, train
 from skbk._training.objective import Objective
 from skbk._training.parameters import Memory
 
@@ -459,7 +459,11 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         check_option(self.solver, "solver", ["lbfgs", "adam"])
         check_option(self.handle_unknown, "handle_unknown", ["error", "ignore"])
         check_option(self.on_impossible, "on_impossible", ["error", "drop"])
-        return Options(*(getattr(self, name) for name in Options._fields))
+        options = Options(*(getattr(self, name) for name in Options._fields))
+        if self.network is None and self.generative_weight == "auto":
+            # A learned structure is only a means to predict, so its P(x) is trusted least.
+            return options._replace(generative_weight=LEAST_GENERATIVE_WEIGHT)
+        return options
 
 
 #: A warm start needs these to be as they were.

@@ -197,6 +197,7 @@ def _is_pandas(data: Any, kind: str = "DataFrame") -> bool:
 def _factorize_series(series: Any) -> tuple[np.ndarray, list[Any]]:
     import narwhals.stable.v2 as nw
 
+    series = series.cast(nw.String) if series.dtype.is_temporal() else series
     values = series.drop_nulls().unique().to_list()
     if not values:
         return np.full(len(series), EMPTY), []

@@ -28,11 +28,10 @@ def meaning(value: Any) -> Hashable:
     """Strip a value of its spelling: case, padding, and whether a number or truth is text."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    if isinstance(value, np.float32 | np.float16):
-        value = str(value)
-    if not isinstance(value, str):
+    exact = isinstance(value, numbers.Real | np.bool_)
+    if exact and not isinstance(value, np.float32 | np.float16):
         return value
-    text = unicodedata.normalize("NFC", value).strip().casefold()
+    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
     if text in ("true", "false"):
         return text == "true"
     for number in () if "_" in text or text == "nan" else (int, float):

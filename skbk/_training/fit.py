@@ -16,6 +16,8 @@ from skbk._training.quasi_newton import Solution, quasi_newton
 from skbk._training.sharpening import sharpened
 from skbk._training.starts import best_start
 
+LEAST_GENERATIVE_WEIGHT = 0.02
+
 
 class Options(NamedTuple):
     """The choices of a training run, named as `ACClassifier` names them."""
@@ -66,7 +68,8 @@ def default_generative_weight(examples: Examples, n_earlier: float) -> float:
     It steadies a fit on few rows, but on many it would make a wrong network predict worse.
     """
     n_labels = n_earlier + float(examples.weights[examples.labels >= 0].sum())
-    return max(0.02, min(1.0, 5 / len(examples.features.names)) / (1 + n_labels / 250))
+    weight = min(1.0, 5 / len(examples.features.names)) / (1 + n_labels / 250)
+    return max(weight, LEAST_GENERATIVE_WEIGHT)
 
 
 def make_objective(

@@ -239,3 +239,11 @@ def test_evidence_that_underflows_and_then_reverses(chain):
     fitted = ACClassifier(Network(nodes).fix(), "h0").fit(table, [0, 1])
     np.testing.assert_allclose(fitted.predict_proba(table)[0], [0.25, 0.75], atol=1e-9)
     assert fitted.predict_log_proba(table)[1, 1] == pytest.approx(np.log(3) - 801 * np.log(999))
+
+
+def test_intervals_and_dates_are_ordinary_cells():
+    numbers = np.arange(60)
+    intervals = pd.DataFrame({"band": pd.cut(numbers, 2)})
+    assert ACClassifier().fit(intervals, numbers >= 30).score(intervals, numbers >= 30) == 1
+    dated = pl.DataFrame({"when": numbers.astype("datetime64[D]").astype("M8[ns]"), "n": numbers})
+    assert ACClassifier().fit(dated, numbers >= 30).score(dated, numbers >= 30) > 0.95

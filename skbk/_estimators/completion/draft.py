@@ -8,13 +8,13 @@ import numpy as np
 
 from skbk._estimators.columns import Column, encode_column
 from skbk._estimators.completion import states, tables
+from skbk._estimators.completion.dependence import Coded
 from skbk._estimators.completion.graph import Edges, Graph
 from skbk._estimators.completion.search import Search
 from skbk._estimators.labels import describe_target
 from skbk._network import Knowledge, Logistic, Network, Node, State, Table
 from skbk._network.logistic import MAX_PER_ROW_SIZE
 from skbk._network.variables import MAX_TABLE_SIZE, closest
-from skbk._training.dependence import Coded
 
 #: The bins of a column that is read through a level.
 _N_FINE_BINS = 32

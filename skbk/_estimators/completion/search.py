@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from skbk._estimators.completion.dependence import Coded, Dependence, count, dependence, discoveries
 from skbk._estimators.completion.graph import Graph
 from skbk._network.logistic import MAX_PER_ROW_SIZE
-from skbk._training.dependence import Coded, Dependence, count, dependence, discoveries
 
 #: The share of chance results among the columns that pass the test of usefulness.
 _NOISE_RATE = 0.05

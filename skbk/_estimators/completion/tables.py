@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from skbk._estimators.completion.dependence import Coded, count
 from skbk._network import Entries, Knowledge, Table
-from skbk._training.dependence import Coded, count
 
 MAX_LEVELS = 10
 #: The standard deviation of a level's bump, as a share of the distance to the next level.
