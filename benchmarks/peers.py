@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 
 import numpy as np
 
@@ -52,7 +53,8 @@ def pyagrum_answers(network, target, X, engine_name):
 
 def pgmpy_answers(network, target, X):
     """Variable elimination, whose default contracts with opt_einsum."""
-    from pgmpy.inference import VariableElimination
+    with warnings.catch_warnings(action="ignore"):
+        from pgmpy.inference import VariableElimination
 
     engine = VariableElimination(network.to_pgmpy())
     rows = [row.dropna().to_dict() for _, row in X.iterrows()]

@@ -9,6 +9,12 @@ from skbk.datasets import digit_network, make_digits, make_rectangles, rectangle
 MODELS = {"shape": (rectangle_network, make_rectangles), "digit": (digit_network, make_digits)}
 
 
+def relative(logs):
+    """Exponentiate each row relative to its peak, clear of the slow subnormal numbers."""
+    logs -= logs.max(axis=1, keepdims=True)
+    return np.exp(np.maximum(logs, -300, out=logs), out=logs)
+
+
 def rectangles_by_hand(network, size):
     """Score every rectangle as R @ L @ C.T, where R and C say which lines it covers."""
     first, last = np.triu_indices(size)
@@ -28,8 +34,7 @@ def rectangles_by_hand(network, size):
         L[:, :-1, -1] = size * row[0] + (row[1] - row[0]) * images.sum(axis=2)
         L[:, -1, :-1] = size * col[0] + (col[1] - col[0]) * images.sum(axis=1)
         logs = ((R @ L).reshape(-1, size + 1) @ R.T).reshape(len(X), -1)
-        logs -= logs.max(axis=1, keepdims=True)
-        return np.exp(logs, out=logs) @ weights
+        return relative(logs) @ weights
 
     return joint
 
@@ -47,8 +52,7 @@ def digits_by_hand(network, size):
     def joint(X):
         logs = X.astype(float) @ slopes
         logs += offsets
-        logs -= logs.max(axis=1, keepdims=True)
-        return np.exp(logs, out=logs) @ digits
+        return relative(logs) @ digits
 
     return joint
 

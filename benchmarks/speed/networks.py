@@ -1,6 +1,7 @@
 """`predict_proba` beside pyAgrum, pgmpy and JAX: leaves as columns, 20% empty, a root as target."""
 
 import contextlib
+import warnings
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -37,6 +38,7 @@ def generated(n_nodes, reach, most_states, zeros):
 
 
 def task(name, n_rows):
+    warnings.filterwarnings("ignore", "Column .* has gaps")
     network = generated(*GENERATED[name]) if name in GENERATED else public_network(name)
     target = network.order[0]
     X, y = leaf_rows(network, target, min(n_rows, 4096), 0)

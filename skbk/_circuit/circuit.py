@@ -18,8 +18,8 @@ from skbk._compiler import Plan, Query
 
 _WIDTHS = (32, 8, 1)
 _LANES = {(width, domain): Lanes(width, domain) for width in _WIDTHS for domain in (LINEAR, LOG)}
-#: The bytes of working memory past which a thread makes do with fewer lanes.
-_MEMORY = {32: 2**24, 8: 2**31}
+#: The bytes of cache, and of memory, that a thread may fill with its lanes.
+_ROOM = (2**24, 2**30)
 #: A kernel call does about this many products, so threads share evenly and Ctrl-C is heard.
 _CHUNK_PRODUCTS = 10_000_000
 _MAX_CHUNK = 8192
@@ -140,12 +140,11 @@ class LoadedCircuit:
         )
 
     def _width(self, tape: Tape, n_rows: int) -> int:
-        """Choose the most lanes that fit in memory and that the rows are worth."""
-        for width in _WIDTHS[:-1]:
-            fits = 8 * width * (tape.n_values + tape.n_adjoints) <= _MEMORY[width]
-            if fits and (4 * n_rows > width or self.plan.n_products < 20_000):
-                return width
-        return 1
+        """Choose the most lanes that the rows are worth and that fit the cache, or else memory."""
+        small = self.plan.n_products < 20_000
+        widths = [width for width in _WIDTHS[:-1] if small or 4 * n_rows > width]
+        n_bytes = 8 * (tape.n_values + tape.n_adjoints)
+        return next((w for room in _ROOM for w in widths if w * n_bytes <= room), 1)
 
     def _static_values(self, domain: int) -> np.ndarray:
         if domain not in self._static:

@@ -16,6 +16,7 @@ import numpy as np
 from skbk._circuit.lanes import (
     LINEAR,
     LOG,
+    broadcast,
     dgemm,
     domain,
     entry,
@@ -41,30 +42,42 @@ _SUM, _MAX, _DOT, _ADD, _MATMUL, _INDICATOR, _FEATURE, _GATHER, _INPUT, _EXP, _L
 
 
 @subroutine
+def _accumulate(lanes: Any, result: Any, x: Any, y: Any) -> Any:
+    """Add x times y to `result`, in the arithmetic of `lanes`."""
+    if domain(lanes) == LINEAR:
+        return result + x * y
+    term = x + y
+    low, high = if_less(term, result, term, result), if_less(term, result, result, term)
+    return high + log(1.0 + exp(low - high)) if domain(lanes) == LOG else high
+
+
+@subroutine
 def _contract(lanes: Any, step: Any, index: Array, values: Array, static: Array) -> None:
     out, shared, n_core, bounds, pairs = step.out, step.shared, step.n_core, step.bounds, step.pairs
-    zero = splat(lanes, 0.0 if domain(lanes) == LINEAR else -np.inf)
-    for outer in range(step.outer, step.outer + 2 * step.n_outer, 2):
+    zero, last = splat(lanes, 0.0 if domain(lanes) == LINEAR else -np.inf), 2 * step.n_outer - 2
+    # Two outer positions go together. They share the lists, and often their loads of a.
+    for o in range(0, last + 1, 4):
+        twice, outer, next_outer = o < last, step.outer + o, step.outer + min(o + 2, last)
         a, b = step.a + entry(index, outer), step.b + entry(index, outer + 1)
+        next_a, next_b = step.a + entry(index, next_outer), step.b + entry(index, next_outer + 1)
         at = pairs
         for k in range(n_core):
-            result, end = zero, pairs + 2 * entry(index, bounds + k + 1)
+            first, second, end = zero, zero, pairs + 2 * entry(index, bounds + k + 1)
             while at < end:
-                x, j = load(lanes, values, a + entry(index, at)), b + entry(index, at + 1)
-                y = splat(lanes, static[np.uint64(j)]) if shared else load(lanes, values, j)
-                if domain(lanes) == LINEAR:
-                    result = result + x * y
-                else:
-                    term = x + y
-                    low, result = (
-                        if_less(term, result, term, result),
-                        if_less(term, result, result, term),
-                    )
-                    if domain(lanes) == LOG:
-                        result = result + log(1.0 + exp(low - result))
+                i, j = entry(index, at), entry(index, at + 1)
+                y = broadcast(lanes, static, b + j) if shared else load(lanes, values, b + j)
+                x = load(lanes, values, a + i)
+                first = _accumulate(lanes, first, x, y)
+                if twice:
+                    j += next_b
+                    y = broadcast(lanes, static, j) if shared else load(lanes, values, j)
+                    x = x if next_a == a else load(lanes, values, next_a + i)
+                    second = _accumulate(lanes, second, x, y)
                 at += 2
-            store(values, out + k, result)
-        out += n_core
+            store(values, out + k, first)
+            if twice:
+                store(values, out + n_core + k, second)
+        out += 2 * n_core
 
 
 @subroutine
@@ -88,7 +101,7 @@ def _contract_back(
             while at < end:
                 i, j = first_i + entry(index, at), first_j + entry(index, at + 1)
                 x = load(lanes, values, a + i)
-                y = splat(lanes, static[np.uint64(b + j)]) if shared else load(lanes, values, b + j)
+                y = broadcast(lanes, static, b + j) if shared else load(lanes, values, b + j)
                 if domain(lanes) == LINEAR:
                     to_a, to_b = g * y, g * x
                 elif domain(lanes) == LOG:

@@ -123,6 +123,17 @@ def splat(typing: Any, lanes: Any, number: Any) -> Any:
     return Vector(types.float64, lanes.width)(lanes, number), lambda *call: emit_vectors(*call)[1]
 
 
+@intrinsic
+def broadcast(typing: Any, lanes: Any, array: Any, at: Any) -> Any:
+    """Put one float of a flat array in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        number = builder.load(_address(context, builder, array, args[1], args[2], 1))
+        return emit_vectors(context, builder, signature.return_type(array.dtype), [number])[0]
+
+    return Vector(types.float64, lanes.width)(lanes, array, types.int64), emit
+
+
 llvmlite.binding.add_symbol(
     "skbk_dgemm", get_cython_function_address("scipy.linalg.cython_blas", "dgemm")
 )

@@ -9,6 +9,8 @@ from skbk._compiler.structure import Name, Slot
 from skbk._compiler.terms import Term
 
 _MIN_LEAVES = 8
+# A smaller matrix is not worth a call to BLAS.
+_MIN_MATRIX = 256
 _MAX_DENSE = 2**20
 # In products: an exponential, and an entry of a matrix that BLAS multiplies.
 _EXP_COST = 8
@@ -42,7 +44,8 @@ def group_leaves(functions: Functions) -> tuple[list[Term], set[Name]]:
             absorbed += slots
     for scope, chains in dense.items():
         indexable = not query.complete.isdisjoint(scope)
-        if len(chains) >= _MIN_LEAVES and problem.size(scope) <= _MAX_DENSE and not indexable:
+        enough = len(chains) >= _MIN_LEAVES and len(chains) * problem.size(scope) >= _MIN_MATRIX
+        if enough and problem.size(scope) <= _MAX_DENSE and not indexable:
             cost = (_EXP_COST + _BLAS_COST * len(chains)) * problem.size(scope)
             terms.append(
                 Term(scope, True, functools.partial(lower_dense, functions, scope, chains), cost)

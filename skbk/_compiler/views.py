@@ -114,6 +114,8 @@ def join(
     listed = dict.fromkeys(n for n in scope if n in a.core or n in b.core or n not in keep)
     kept = [name for name in listed if name in keep]
     full = {name: len(problem.live[name]) for name in scope if name not in listed}
+    if plan.per_row[a.register]:
+        full = _blocked(full, a, b)
     n_outer = math.prod(full.values())
     if problem.size(listed) >= 2**62:
         raise too_large(f"a step over 2^{math.log2(problem.size(listed)):.0f} states", scope)
@@ -147,6 +149,23 @@ def join(
     )
     n_listed = len(firsts) if core or not len(firsts) else 1
     return View(out, core, np.arange(n_listed), strided(sizes, n_listed))
+
+
+def _blocked(sizes: dict[Name, int], a: View, b: View) -> dict[Name, int]:
+    """Order loops so that a product like a matrix product reuses both operands from the cache.
+
+    Shared axes go outermost. Each operand's own axes take turns, which tiles at every scale.
+    """
+    own = [[name for name in sizes if name not in other.axes] for other in (b, a)]
+    if not own[1]:
+        return sizes
+    inner: list[Name] = []
+    spans = [1, 1]
+    while any(own):
+        side = int(not own[0] or (bool(own[1]) and spans[1] <= spans[0]))
+        inner.append(own[side].pop())
+        spans[side] *= sizes[inner[-1]]
+    return {name: sizes[name] for name in (*(n for n in sizes if n not in inner), *inner[::-1])}
 
 
 def index_pairs(

@@ -173,6 +173,8 @@ def encode_column(
     else:
         index, values = column.factorize()
     lookup = match_states(values, variable.states)
+    if lookup == [*range(len(lookup))]:
+        return index.astype(np.int16)
     codes = np.array([*lookup, EMPTY], dtype=np.int16).take(index)
     if UNKNOWN in lookup and (strange := codes == UNKNOWN).any():
         if unknown == "error":
@@ -197,7 +199,11 @@ def _is_pandas(data: Any, kind: str = "DataFrame") -> bool:
 def _factorize_series(series: Any) -> tuple[np.ndarray, list[Any]]:
     import narwhals.stable.v2 as nw
 
-    series = series.cast(nw.String) if series.dtype.is_temporal() else series
+    if series.dtype == nw.Datetime or series.dtype == nw.Duration:
+        # Python's own types stop at microseconds.
+        series = series.cast(type(series.dtype)("us"))
+    if len(series) <= _FEW_CELLS:
+        return Column(series.name, np.array(series.to_list(), dtype=object)).factorize()
     values = series.drop_nulls().unique().to_list()
     if not values:
         return np.full(len(series), EMPTY), []

@@ -16,6 +16,12 @@ from tests.oracle import log_joint
 N_ROWS = 11
 
 
+@pytest.fixture(autouse=True)
+def small_matrices(monkeypatch):
+    """Let networks that can be enumerated take the steps meant for large ones."""
+    monkeypatch.setattr("skbk._compiler.leaves._MIN_MATRIX", 1)
+
+
 def random_case(shape, seed):
     """Draw a query and rows, some of which are impossible."""
     network, rng = shape(seed), np.random.default_rng(seed)
