@@ -85,6 +85,8 @@ def em_race(n_rows, seed, target="HYPOVOLEMIA"):
 
 
 def against_em():
-    cases = [(200, 0), (500, 1), (1000, 2)]
-    rows = {f"{n:,} rows": isolated(em_race, n, seed, seconds=900) for n, seed in cases}
+    cases = [(200, 0), (200, 1), (200, 2)]
+    rows = {
+        f"{n:,} rows, seed {seed}": isolated(em_race, n, seed, seconds=900) for n, seed in cases
+    }
     show(["ALARM", "Fit, s", "EM, s", "× pyAgrum", "Log loss", "EM's log loss"], rows)
