@@ -91,7 +91,8 @@ def _terms(functions: Functions, plan: Plan) -> list[Term]:
     problem, query = functions.problem, functions.problem.query
     terms, absorbed = group_leaves(functions)
     ports = plan.soft + plan.densities
-    kept = {name for port in ports for name in port.scope}
+    # A variable is looked up in all of its factors or in none, and only tables can look one up.
+    kept = {name for factor in (*ports, *terms) for name in factor.scope}
     kept.update(query.asked, functions.sources, *functions.sources.values())
     indexed = query.complete - kept - absorbed
     # A look-up is scalar, so a small leaf is better multiplied by its indicator.

@@ -151,7 +151,7 @@ class Inference:
         outputs = self.run(circuit, evidence, np.ones((1, evidence.n_rows)))
         return [outputs.flows[port.rows] for port in circuit.plan.asked], outputs.logs[-1]
 
-    def conflict(self, row: Evidence, **question: Any) -> list[str]:
+    def conflict(self, row: Evidence) -> list[str]:
         """Find observations of one impossible row that conflict, none of which can be left out."""
         spans = np.cumsum([0, *(len(self.network[name].states or ()) for name in row.soft)])
 
@@ -163,7 +163,7 @@ class Inference:
 
         suspects = [n for n, codes in zip(row.columns, row.codes) if codes[0] >= 0] + [*row.soft]
         try:
-            circuit = self._loaded(row.query(**question))
+            circuit = self._loaded(row.query())
         except TooLargeError:
             return self._conflict_in_one_table(row) or suspects
         size = len(suspects)

@@ -52,6 +52,31 @@ def overlapping_functions(seed):
     return b.network()
 
 
+def function_and_plain_parent(seed):
+    """Leaves under a function and under a variable that is no source of it."""
+    b = Builder(seed)
+    b.add("a", 3), b.add("c", 2, ["a"]), b.add("d", 2, ["c"])
+    b.add("f", 2, ["a"], function=True)
+    for i in range(9):
+        b.add(f"x{i}", 2, ["c", "f"])
+    return b.network()
+
+
+def tangle(seed):
+    """Small groups of leaves under random mixes of functions and other variables."""
+    b = Builder(seed)
+
+    def some(most):
+        return b.rng.permutation(list(b.nodes))[: b.rng.integers(1, most + 1)].tolist()
+
+    for i in range(6):
+        b.add(f"v{i}", b.rng.integers(1, 4), some(2), function=i > 1 and b.rng.random() < 0.6)
+    families = [some(3) for _ in range(2)]
+    for i in range(6):
+        b.add(f"x{i}", 2, families[i % 2])
+    return b.network()
+
+
 def naive_bayes(seed):
     """Leaves under the same two parents, some through a hidden variable of their own."""
     b = Builder(seed)
@@ -63,7 +88,14 @@ def naive_bayes(seed):
     return b.network()
 
 
-SHAPES = [random_network, crossed_functions, overlapping_functions, naive_bayes]
+SHAPES = [
+    random_network,
+    crossed_functions,
+    overlapping_functions,
+    function_and_plain_parent,
+    naive_bayes,
+    tangle,
+]
 
 
 def grid(side, n_states=2):

@@ -20,6 +20,7 @@ N_ROWS = 11
 def small_matrices(monkeypatch):
     """Let networks that can be enumerated take the steps meant for large ones."""
     monkeypatch.setattr("skbk._compiler.leaves._MIN_MATRIX", 1)
+    monkeypatch.setattr("skbk._compiler.leaves._MIN_LEAVES", 2)
 
 
 def random_case(shape, seed):
@@ -27,7 +28,7 @@ def random_case(shape, seed):
     network, rng = shape(seed), np.random.default_rng(seed)
     leaves = [name for name in network.names if name.startswith("x")]
     target, *others = rng.permutation([n for n in network.names if n not in leaves]).tolist()
-    columns = (*leaves, *others[: rng.integers(0, 2 if leaves else len(others) + 1)])
+    columns = (*leaves, *others[: rng.integers(0, len(others) + 1)])
     share = rng.choice([0, 0.5, 1])
     complete = frozenset(name for name in columns if rng.random() < share)
     codes = [rng.integers(-(n not in complete), len(network[n].states), N_ROWS) for n in columns]

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from skbk._estimators.columns import Column, encode_column
+from skbk._estimators.completion.states import quantile_bins
 from skbk._estimators.labels import used_values
 from skbk._estimators.matching import EMPTY, match_states, meaning
 from skbk._estimators.rules.rule import Link
 from skbk._estimators.rules.step import Input, Step, one_hot
-from skbk._network import Bins, Family, Gaussian, Knowledge, Node, State, Variable
+from skbk._network import Family, Gaussian, Knowledge, Node, State, Variable
 from skbk._network.variables import MAX_STATES, abridged
 
 
@@ -114,7 +115,8 @@ class Reading(Step):
         self.unknown = unknown
         self.bins = node.bins if node else None
         if self.bins and self.bins.edges is None:
-            self.bins = _quantile_bins(training, self.bins.n_bins)
+            weights = np.ones(len(training.cells))
+            self.bins = quantile_bins(training, weights, self.bins.n_bins, exact=True)
         self.variable = Variable(training.name, states)
         if node and node.knowledge.given and not node.parents:
             family = Family(self.variable, ())
@@ -138,15 +140,6 @@ class Reading(Step):
         return self.fill(self.encode(Column(self.variable.name, numbers.ravel()))).reshape(
             *numbers.shape, -1
         )
-
-
-def _quantile_bins(column: Column, n_bins: int) -> Bins:
-    numbers = column.numbers()
-    if np.isnan(numbers).all():
-        raise ValueError(f"{column.name!r} is empty, so its bins cannot be learned. Give edges.")
-    edges = np.nanquantile(numbers, np.arange(1, n_bins) / n_bins)
-    # Equal edges leave a bin empty, so that the others keep their rows of the table.
-    return Bins(n_bins).replace(edges=tuple(edges))
 
 
 def translate(source: Step, parent: Variable, rule: str) -> np.ndarray:
