@@ -28,7 +28,7 @@ MAX_LOGISTIC_SIZE = 2**20
 MAX_PER_ROW_SIZE = 2**12
 
 # The prior without given values, for standardised coefficients.
-_SPREAD = 1.0
+_SPREAD = 0.7
 _SIGNED_MODE = 0.4
 _INTERCEPT_SPREAD = 3.0
 #: What one pseudo-row tells about a standardised coefficient: p (1 - p) at even odds.
