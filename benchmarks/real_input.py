@@ -68,7 +68,7 @@ def main(repeats=5):
             for name, model in models.items():
                 scores = [
                     cross_val_score(model, X, y, cv=folds, scoring=s)
-                    for s in (log_loss_scorer, None)
+                    for s in (log_loss_scorer, "accuracy")
                 ]
                 found.setdefault(name, []).append(np.mean(scores, axis=1) * [-1, 100])
         for name, scores in found.items():

@@ -22,6 +22,8 @@ def log_loss_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -
     -0.693
     """
     probabilities = estimator.predict_proba(X)
+    if isinstance(probabilities, list):
+        raise ValueError("log_loss_scorer takes one target. Score each of several on its own.")
     return -float(
         log_loss(y, probabilities, labels=estimator.classes_, sample_weight=sample_weight)
     )

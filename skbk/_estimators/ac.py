@@ -27,6 +27,7 @@ from skbk._estimators.task import (
     make_task,
     name_targets,
     read_batch,
+    sample_weights,
     text_names,
 )
 from skbk._formats import read_document, write_document
@@ -106,7 +107,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
     on_impossible : {"error", "drop"}, default="error"
         What to do with training rows that the knowledge rules out.
     warm_start : bool, default=False
-        Whether `fit` goes on from the last fit, if the network and the columns are the same.
+        Whether `fit` starts from the last fit's tables, if the network has the same structure.
     n_jobs : int, default=None
         The number of threads, or of workers under a joblib backend. It never changes the result.
     random_state : int, RandomState or None, default=None
@@ -261,11 +262,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         names = feature_names(table, stated, self.features)
         labels = name_targets(y, self.target, stated, names)
         batch = read_batch(table, names, labels, sample_weight, side, X_unlabeled)
-        origin = (stated, names, repr([getattr(self, name) for name in _TASK_PARAMETERS]))
-        if self.warm_start and getattr(self, "_origin", None) == origin:
-            return self._train(self._task, table, batch, previous=self.network_)
-        self._origin = origin
-        return self._train(make_task(stated, batch, self, self.classes), table, batch)
+        self._stated = stated
+        previous = getattr(self, "network_", None) if self.warm_start else None
+        return self._train(make_task(stated, batch, self, self.classes), table, batch, previous)
 
     @atomic
     def partial_fit(
@@ -299,6 +298,8 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
             self.fit(X, y, sample_weight, side=side, X_unlabeled=X_unlabeled)
             self.classes = own
             return self
+        if as_network(self.network) != getattr(self, "_stated", self._task.network):
+            raise ValueError("The network has changed since the first batch. Call fit, or clone.")
         table, task = self._read(X, reset=False), self._task._replace(network=self.network_)
         labels = read_labels(y, self.target_)
         if classes is not None and len(labels) == 1 and set(classes) != set(self.classes_):
@@ -328,11 +329,9 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         posteriors, labels = self._posteriors(X, log=False), read_labels(y, self.target_)
         if len(labels[0].cells) != len(posteriors[0]):
             raise ValueError(f"X has {len(posteriors[0])} rows, but y has {len(labels[0].cells)}.")
-        right = [
-            posterior.argmax(axis=1) == target.positions(column)
-            for posterior, target, column in zip(posteriors, self._task.targets, labels)
-        ]
-        return float(np.average(np.all(right, axis=0), weights=sample_weight))
+        truths = [target.truth(column) for target, column in zip(self._task.targets, labels)]
+        right = np.all([p.argmax(axis=1) == truth for p, truth in zip(posteriors, truths)], axis=0)
+        return float(np.average(right, weights=sample_weights(sample_weight, len(right))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted classifier to a .json or .json.gz file, which holds no training row."""
@@ -370,7 +369,7 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         rows = np.append(batch.rows, len(table) + np.arange(batch.n_unlabeled))
         rows, examples = rows[examples.weights > 0], examples.take(examples.weights > 0)
         merged, places = examples.merged()
-        if previous is None:
+        if memory is None:
             query = merged.evidence.query(target=merged.target, classes=merged.classes)
             network = calibrated(copy_unknown_functions(task.network, query), merged)
             task = task._replace(network=network)
@@ -379,7 +378,10 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         possible = np.isfinite(objective.row_log_likelihoods(objective.parameters.start))
         self.dropped_rows_ = rows[~possible[places]]
         if not possible.all():
-            if self.on_impossible == "error" or not possible[merged.labels >= 0].any():
+            nothing_left = not possible[merged.labels >= 0].any()
+            if self.on_impossible == "drop" and nothing_left and memory is not None:
+                return self
+            if self.on_impossible == "error" or nothing_left:
                 first = possible[places].argmin()
                 raise _impossible_example(
                     objective, examples.take(np.array([first])), table, rows[first]
@@ -398,12 +400,10 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         self.loss_curve_ = fit.solution.loss_curve
         self.validation_loss_curve_ = fit.solution.validation_curve
         self.n_iter_ = len(self.loss_curve_)
-        # Later batches keep the stated network; theirs is only the last one fitted.
-        task = task if memory is None else self._task
-        swappable = unanchored(task.network, merged.observed())
-        self.unanchored_: list[str] = sorted(
-            swappable if memory is None else swappable.intersection(self.unanchored_)
-        )
+        if memory is not None:
+            # The first batch settled the task, and what hidden states mean.
+            return self._adopt(self._task, fit.network, objective.feature_query)
+        self.unanchored_ = sorted(unanchored(task.network, merged.observed()))
         return self._adopt(task, fit.network, objective.feature_query)
 
     def _adopt(self, task: Task, network: Network, query: Query) -> Self:
@@ -466,13 +466,6 @@ class ACClassifier(ClassifierMixin, BaseEstimator):
         return options
 
 
-#: A warm start needs these to be as they were.
-_TASK_PARAMETERS = (
-    *("target", "classes", "soft_likelihoods", "soft_probabilities", "handle_unknown"),
-    *("attach_columns", "required_edges", "forbidden_edges"),
-)
-
-
 def _posteriors(
     targets: list[Target], log: bool, inference: Inference, evidence: Evidence
 ) -> tuple[list[np.ndarray], np.ndarray]:
@@ -489,5 +482,5 @@ def _impossible_example(objective: Objective, example: Examples, table: Any, row
     if (label := example.labels[0]) >= 0:
         label_code = np.array([[example.classes[label]]])
         evidence = evidence.beside(Evidence.of_codes([example.target], label_code))
-    advice = " To train without such rows, set on_impossible='drop'."
+    advice = " If other rows are possible, on_impossible='drop' trains on those alone."
     return impossible_row(Inference(parameters.fitted(parameters.start)), evidence, where, advice)

@@ -86,6 +86,8 @@ def as_table(X: Any, argument: str = "X") -> Any:
         return X
     if scipy.sparse.issparse(X):
         raise TypeError(f"{argument} is sparse, but dense data is required. Use .toarray().")
+    if isinstance(X, dict):
+        raise TypeError(f"{argument} is a dict. Make it a table: pandas.DataFrame([{argument}]).")
     if hasattr(X, "columns"):
         import narwhals.stable.v2 as nw
 

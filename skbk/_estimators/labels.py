@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 from skbk._estimators.columns import Column, as_array, column_names, read_column, read_columns
 from skbk._estimators.matching import UNKNOWN, is_empty, match_states, meaning
 from skbk._network import State, Variable
-from skbk._network.variables import abridged, repeated
+from skbk._network.variables import NEGATIVE_WORDS, abridged, repeated
 
 
 class Target(NamedTuple):
@@ -34,6 +34,12 @@ class Target(NamedTuple):
         index, values = column.factorize()
         return np.array([*match_states(values, tuple(self.labels.tolist())), UNKNOWN])[index]
 
+    def truth(self, column: Column) -> np.ndarray:
+        """Give `positions` for scoring. A new class is a miss; text for numbers is an error."""
+        text = {isinstance(label, str) for label in self.labels.tolist()}
+        alike = text & {isinstance(value, str) for value in used_values(column)}
+        return self.positions(column) if alike else self.encode(column)
+
     def encode(self, column: Column, argument: str = "y") -> np.ndarray:
         """Give `positions`, refusing a label that is no class."""
         positions = self.positions(column)
@@ -49,22 +55,23 @@ def read_labels(y: Any, target: Any) -> list[Column]:
     """Give a column for each target, named by `target` or else as it is in y."""
     if y is None:
         raise ValueError("ACClassifier requires y to be passed, but the target y is None.")
+    if not (target is None or np.iterable(target)):
+        raise TypeError(f"target must be a variable's name, or a list of names; got {target!r}.")
     y = y if hasattr(y, "shape") else as_array(y)
     several = target is not None and not isinstance(target, str)
     if len(y.shape) == 1 and not (several and len(target) > 1):
         columns = [read_column(y, getattr(y, "name", None))]
     elif len(y.shape) == 2 and (several or (target is None and hasattr(y, "columns"))):
         columns = read_columns(y)
-        if several and set(target) <= set(column_names(y) or ()):
+        if several and any(isinstance(name, str) for name in column_names(y) or ()):
             columns = [column for name in target for column in columns if column.name == name]
     else:
         columns = [] if several else [Column(None, column_or_1d(as_array(y), warn=True))]
     if target is not None:
         names = list(target) if several else [target]
         if len(names) != len(columns) or repeated(names):
-            raise ValueError(
-                f"y has the shape {y.shape}, but needs one column for each of {names}."
-            )
+            found = getattr(y, "columns", f"the shape {y.shape}")
+            raise ValueError(f"y needs one column for each of {names}, but has {found}.")
         columns = [column._replace(name=name) for column, name in zip(columns, names)]
     for column in columns:
         _check_filled(column)
@@ -119,6 +126,8 @@ def describe_target(column: Column, variable: Variable, classes: Sequence[Any] |
     found = match_states(values, states)
     if set(found) <= set(chosen):
         labels = spell([states[i] for i in chosen], [states[i] for i in found], values)
+    elif all(isinstance(value, bool) for value in values):
+        labels = _truths(variable, chosen, explicit=classes is not None)
     elif all(isinstance(v, numbers.Real) and v in range(len(chosen)) for v in values):
         _check_codes(variable, chosen, values, explicit=classes is not None)
         labels = [type(values[0])(code) for code in range(len(chosen))]
@@ -127,10 +136,25 @@ def describe_target(column: Column, variable: Variable, classes: Sequence[Any] |
         raise ValueError(
             f"y contains {stranger!r}, but the classes of {variable.name!r} are "
             f"{abridged([states[i] for i in chosen])}. Correct the label, or declare that state."
+            + " For a binned target, y holds the numbers of the bins."
+            * isinstance(stranger, float)
         )
     order = sorted(range(len(labels)), key=lambda i: sort_key(labels[i]))
     labels = [labels[i] for i in order]
     return Target(variable.name, tuple(chosen[i] for i in order), _as_labels(labels, column))
+
+
+def _truths(variable: Variable, chosen: list[int], explicit: bool) -> list[bool]:
+    """Say which of two states is True, where their names or `classes` leave no doubt."""
+    truths = [variable.words[i] not in NEGATIVE_WORDS for i in chosen]
+    if sorted(truths) == [False, True]:
+        return truths
+    if not explicit or len(chosen) != 2:
+        raise ValueError(
+            f"y holds booleans, and it is ambiguous which of {abridged(variable.states)} "
+            f"is True for {variable.name!r}. Say so with classes=[false state, true state]."
+        )
+    return [False, True]
 
 
 def _check_codes(variable: Variable, chosen: list[int], codes: list[Any], explicit: bool) -> None:
@@ -139,7 +163,9 @@ def _check_codes(variable: Variable, chosen: list[int], codes: list[Any], explic
         return
     declared = list(variable.states)
     ordered = sorted(declared, key=sort_key)
-    if declared != ordered or all(isinstance(meaning(state), int) for state in declared):
+    # The caller sorted the labels as y spelled them, which may be in another case.
+    sorted_anyhow = declared == ordered == sorted(declared, key=lambda s: sort_key(meaning(s)))
+    if not sorted_anyhow or all(isinstance(meaning(state), int) for state in declared):
         raise ValueError(
             f"y holds codes such as {codes[0]!r}, and it is ambiguous which of the states "
             f"{abridged(declared)} of {variable.name!r} each one means. Say so with classes=, "

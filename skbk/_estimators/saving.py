@@ -39,7 +39,7 @@ def describe(classifier: Any) -> dict[str, Any]:
         "features": classifier.features_,
         "feature_names_in": _to_json(getattr(classifier, "feature_names_in_", None)),
         "targets": [
-            [t.name, t.states, t.labels.tolist(), t.labels.dtype.str] for t in task.targets
+            [t.name, t.states, _to_json(t.labels), t.labels.dtype.str] for t in task.targets
         ],
         "lenient": sorted(task.lenient),
         "soft": task.encoder.soft,
@@ -101,8 +101,9 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {"items": [_to_json(item) for item in value.items()]}
     value = value.tolist() if hasattr(value, "tolist") else value
-    plain = value is None or isinstance(value, str | numbers.Real)
-    return value if plain else [_to_json(item) for item in value]
+    if value is None or isinstance(value, str | numbers.Real):
+        return value
+    return [_to_json(item) for item in value] if np.iterable(value) else str(value)
 
 
 def _from_json(value: Any) -> Any:

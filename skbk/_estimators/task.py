@@ -50,7 +50,8 @@ class Task(NamedTuple):
         """Encode a batch, its unlabelled rows last."""
         n_rows, (first, *others) = len(batch.rows), self.targets
         labels = np.array([t.encode(column) for t, column in zip(self.targets, batch.labels)])
-        weights = batch.weights * _class_weights(class_weight, self.targets, labels, batch.weights)
+        weights = batch.weights * _class_weights(class_weight, self, labels, batch.weights)
+        check_variables(self.network, (), (), [column.name for column in batch.side])
         side = Encoder(self.network, [column.name for column in batch.side], self.lenient)
         codes = [np.take(target.states, its) for target, its in zip(others, labels[1:])]
         extras = Evidence.of_codes([t.name for t in others], np.reshape(codes, (-1, n_rows)))
@@ -89,15 +90,16 @@ def feature_names(table: Any, network: Network | None, features: Any) -> list[st
     """Name the columns of X: by its own names, or else by `features` or the network's inputs."""
     own = text_names(table)
     given = features if features is not None else network.inputs if network else None
-    if own and (
-        given is None or not set(own).isdisjoint([*given, *(network.names if network else ())])
-    ):
+    # Only the placeholders that scikit-learn's transformers invent give way to other names.
+    placeholders = own == [f"x{j}" for j in range(table.shape[1])]
+    if own and (given is None or not placeholders or set(own) == set(given)):
         return own
     if given is None and network is not None:
         raise ValueError(
             "X has no column names, so its columns cannot be matched to variables. Pass a data "
             "frame, or name them with ACClassifier(features=[...]) or Network(inputs=[...]). "
-            "In a Pipeline, call set_output(transform='pandas')."
+            "In a Pipeline, call set_output(transform='pandas'), and give any ColumnTransformer "
+            "verbose_feature_names_out=False."
         )
     if given is None:
         return [f"x{j}" for j in range(table.shape[1])]
@@ -133,13 +135,15 @@ def read_batch(
             f"{twice} is in more than one of X, y and side. Drop the target and side values from "
             "X: a prediction must not see them."
         )
-    weights = _sample_weights(weights, n_rows)
+    weights = sample_weights(weights, n_rows)
     rows = np.flatnonzero(weights)
 
     def kept(columns: list[Column]) -> list[Column]:
         return [Column(c.name, c.cells[rows]) for c in columns] if len(rows) < n_rows else columns
 
     more = _unlabeled_columns(unlabeled, table, names)
+    for labelled, other in zip(features, more):
+        _check_same_units(labelled, other)
     return Batch(kept(features), kept(labels), kept(side_columns), more, weights[rows], rows)
 
 
@@ -240,7 +244,22 @@ def _unlabeled_columns(unlabeled: Any, table: Any, names: Sequence[str]) -> list
     return [Column(name, by_name[key].cells) for name, key in zip(names, expected)]
 
 
-def _sample_weights(weights: Any, n_rows: int) -> np.ndarray:
+def _check_same_units(labelled: Column, unlabeled: Column) -> None:
+    """Refuse unlabelled numbers that are nowhere near those of X, as when a scaler skips them."""
+    if labelled.numeric and unlabeled.numeric:
+        seen, others = (n[~np.isnan(n)] for n in (labelled.numbers(), unlabeled.numbers()))
+        if len(np.unique(seen)) >= 10 and len(others) >= 10:
+            middle = np.median(others)
+            if not seen.min() <= middle <= seen.max() or np.ptp(others) < np.ptp(seen) / 100:
+                raise ValueError(
+                    f"Column {labelled.name!r} runs from {seen.min():g} to {seen.max():g} in X, "
+                    f"but from {others.min():g} to {others.max():g} in X_unlabeled. Put both in "
+                    "the same units. A Pipeline transforms X_unlabeled only with metadata routing "
+                    "and transform_input=['X_unlabeled']."
+                )
+
+
+def sample_weights(weights: Any, n_rows: int) -> np.ndarray:
     if weights is None or np.isscalar(weights):
         weights = np.full(n_rows, 1.0 if weights is None else weights)
     weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
@@ -252,21 +271,25 @@ def _sample_weights(weights: Any, n_rows: int) -> np.ndarray:
 
 
 def _class_weights(
-    class_weight: Any, targets: list[Target], labels: np.ndarray, weights: np.ndarray
+    class_weight: Any, task: Task, labels: np.ndarray, weights: np.ndarray
 ) -> np.ndarray | float:
     if class_weight is None:
         return 1.0
-    if class_weight == "balanced":
+    if isinstance(class_weight, str) and class_weight == "balanced":
         totals = [np.bincount(its, weights) for its in labels]
         shares = [t.sum() / np.count_nonzero(t) / t[its] for t, its in zip(totals, labels)]
         return np.prod(shares, axis=0)
     dicts = class_weight if isinstance(class_weight, list) else [class_weight]
-    if len(dicts) != len(targets) or not all(isinstance(d, Mapping) for d in dicts):
+    if len(dicts) != len(task.targets) or not all(isinstance(d, Mapping) for d in dicts):
         raise ValueError("class_weight must be 'balanced', a dict, or a dict for each target.")
     product = np.ones(len(weights))
-    for given, target, its in zip(dicts, targets, labels):
+    for given, target, its in zip(dicts, task.targets, labels):
         by_class = np.ones(len(target.labels))
         keys = read_column(list(given), "class_weight")
+        if target.positions(keys).min(initial=0) < 0:
+            # Where a caller has turned the labels into codes, the keys are still states.
+            states = np.array(task.network[target.name].states, dtype=object)
+            target = target._replace(labels=states[list(target.states)])
         by_class[target.encode(keys, "class_weight")] = list(given.values())
         product *= by_class[its]
-    return _sample_weights(product, len(weights))
+    return sample_weights(product, len(weights))

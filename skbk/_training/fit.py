@@ -68,7 +68,7 @@ def default_generative_weight(examples: Examples, n_earlier: float) -> float:
     It steadies a fit on few rows, but on many it would make a wrong network predict worse.
     """
     n_labels = n_earlier + float(examples.weights[examples.labels >= 0].sum())
-    weight = min(1.0, 5 / len(examples.features.names)) / (1 + n_labels / 250)
+    weight = min(1.0, 500 / len(examples.features.names) ** 2) / (1 + (n_labels / 400) ** 2)
     return max(weight, LEAST_GENERATIVE_WEIGHT)
 
 
@@ -92,13 +92,11 @@ def train(
     parameters, memory = objective.parameters, objective.memory
     if not len(parameters.start):
         solution = Solution(parameters.start, [], True)
-    elif previous is None:
-        start = best_start(objective, options.n_init, rng, options.n_jobs, options.verbose)
-        solution = _optimise(objective, start, options, rng)
     else:
-        solution = _optimise(
-            objective, Parameters(previous, parameters.learned).start, options, rng
-        )
+        start = _resumed(parameters, previous)
+        if start is None:
+            start = best_start(objective, options.n_init, rng, options.n_jobs, options.verbose)
+        solution = _optimise(objective, start, options, rng)
     if options.generative_weight == "auto" and memory is None:
         solution = solution._replace(weights=sharpened(objective, solution.weights))
     counts, weight = memory or (np.zeros(len(parameters.base)), 0.0)
@@ -112,6 +110,15 @@ def train(
         objective.generative_weight,
         Memory(counts, weight + objective.examples.weights.sum()),
     )
+
+
+def _resumed(parameters: Parameters, previous: Network | None) -> np.ndarray | None:
+    """Give the weights of an earlier fit, if they fit these parameters."""
+    if previous is None or structure_of(previous) != structure_of(parameters.network):
+        return None
+    earlier = Parameters(previous, parameters.learned)
+    alike = earlier.learned == parameters.learned and earlier.start.shape == parameters.start.shape
+    return earlier.start if alike else None
 
 
 def _optimise(

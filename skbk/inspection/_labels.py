@@ -89,7 +89,8 @@ def network_of(model: Any) -> Network:
     if not isinstance(model, ACClassifier):
         raise TypeError(
             f"model must be a fitted ACClassifier or a Network; got {type(model).__name__}. From a "
-            "search, pass its best_estimator_; from a pipeline, its last step and transformed rows."
+            "search, pass its best_estimator_; from a pipeline, its last step and transformed "
+            "rows. Convert a pgmpy model with Network.from_pgmpy."
         )
     if "network_" not in vars(model):
         check_is_fitted(model)

@@ -58,10 +58,10 @@ def stated_network(estimator: ACClassifier) -> Network:
     network_of(estimator)
     start = estimator._task.network
     trained = [node for node in start if not node.fixed]
-    if not hasattr(estimator, "_origin"):
+    if not hasattr(estimator, "_stated"):
         # A classifier that was loaded from a file has only its fitted values, which were no prior.
         return start.forget(*(node.name for node in trained)) if trained else start
     # Nor are the tables that structure learning took from the rows.
-    told = {node.name for node in estimator._origin[0] or () if node.knowledge != Table()}
+    told = {node.name for node in estimator._stated or () if node.knowledge != Table()}
     derived = (n for n in trained if n.name not in told and type(n.knowledge) in (Table, Entries))
     return start.with_nodes(*(node.replace(knowledge=Table()) for node in derived))

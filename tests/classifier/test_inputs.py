@@ -247,3 +247,52 @@ def test_intervals_and_dates_are_ordinary_cells():
     assert ACClassifier().fit(intervals, numbers >= 30).score(intervals, numbers >= 30) == 1
     dated = pl.DataFrame({"when": numbers.astype("datetime64[D]").astype("M8[ns]"), "n": numbers})
     assert ACClassifier().fit(dated, numbers >= 30).score(dated, numbers >= 30) > 0.95
+
+
+def ill_first(states):
+    test = Node("test", ["+", "-"], ["ill"], [[0.9, 0.1], [0.1, 0.9]])
+    return Network([Node("ill", states, [], [0.5, 0.5]), test]).fix()
+
+
+TESTS = pd.DataFrame({"test": ["+", "-"]})
+
+
+def test_booleans_are_never_read_as_sorted_codes():
+    for states, classes in (
+        (["yes", "no"], None),
+        (["disease", "healthy"], ["healthy", "disease"]),
+    ):
+        fitted = ACClassifier(ill_first(states), classes=classes).fit(TESTS, [True, False])
+        assert fitted.predict(TESTS).tolist() == [True, False]
+    with pytest.raises(ValueError, match=r"ambiguous.*is True"):
+        ACClassifier(ill_first(["disease", "healthy"])).fit(TESTS, [True, False])
+
+
+def test_codes_are_ambiguous_if_letter_case_decides_the_order():
+    with pytest.raises(ValueError, match="ambiguous"):
+        ACClassifier(ill_first(["Yes", "no"])).fit(TESTS, [1, 0])
+
+
+def test_score_refuses_labels_of_another_type():
+    fitted = ACClassifier(ill_first(["yes", "no"])).fit(TESTS, [True, False])
+    with pytest.raises(ValueError, match="y contains 'yes'"):
+        fitted.score(TESTS, ["yes", "no"])
+
+
+def test_names_that_nearly_match_are_not_read_by_position():
+    with pytest.raises(ValueError, match="'kept__scan' is no variable"):
+        known(features=COLUMNS).fit(X[COLUMNS[::-1]].add_prefix("kept__"), y)
+    with pytest.raises(ValueError, match="one column for each"):
+        known(["lesion", "stage"]).fit(X, pd.DataFrame({"Stage": y, "lesion": "no"}))
+
+
+def test_unlabelled_rows_that_skipped_a_scaler_are_refused():
+    raw = pd.DataFrame({"t": np.random.default_rng(0).normal(37, 1, 60)})
+    with pytest.raises(ValueError, match=r"'t' runs from.*transform_input"):
+        ACClassifier().fit(raw - 37, y, X_unlabeled=raw)
+
+
+def test_class_weight_may_name_states_when_y_is_codes():
+    by_name, by_code = (ACClassifier(CLINIC, "stage", class_weight={k: 4}) for k in ("b", 1))
+    codes = np.searchsorted([*"abc"], y)
+    assert by_name.fit(X, codes).network_ == by_code.fit(X, codes).network_

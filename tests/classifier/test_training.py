@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import cross_validate
 
 import skbk._training.fit
-from skbk import ACClassifier, Gaussian, Logistic, Monotone, Network, Never, Node
+from skbk import ACClassifier, Bins, Gaussian, Logistic, Monotone, Network, Never, Node
 from skbk.datasets import digit_network, make_digits, make_rectangles, rectangle_network
 from tests.classifier.clinic import CLINIC, COLUMNS, clinic_rows, same_tables
 from tests.networks import public_network, random_network
@@ -266,3 +266,27 @@ def test_verbose_shows_progress(capsys):
     assert capsys.readouterr().err == ""
     ACClassifier(CLINIC.forget(), "stage", verbose=True).fit(X, y)
     assert "Training" in capsys.readouterr().err
+
+
+def test_later_batches_cannot_change_the_task():
+    classifier = ACClassifier(CLINIC.forget(), "stage", on_impossible="drop", random_state=0)
+    side = draw(CLINIC, len(X), 0)[["lesion"]]
+    assert classifier.partial_fit(X, y).partial_fit(X, y, side=side).unanchored_ == ["lesion"]
+    with pytest.raises(ValueError, match="'Lesion' is no variable"):
+        classifier.partial_fit(X, y, side=side.rename(columns=str.title))
+    with pytest.raises(ValueError, match="network has changed"):
+        classifier.set_params(network=CLINIC.fix()).partial_fit(X, y)
+
+
+def test_a_batch_of_impossible_rows_can_be_dropped_whole():
+    classifier = ACClassifier(CLINIC, "stage", on_impossible="drop").fit(X, y)
+    before = classifier.network_
+    assert classifier.partial_fit(X[:1].assign(grade="3", scan="None"), y[:1]).network_ == before
+    assert classifier.dropped_rows_.tolist() == [0]
+
+
+def test_a_warm_start_takes_its_bins_from_the_new_rows():
+    network = Network([Node("y", [False, True]), Node("x", Bins(2), ["y"])])
+    table = pd.DataFrame({"x": np.arange(40.0)})
+    classifier = ACClassifier(network, "y", warm_start=True).fit(table - 100, table.x > 19)
+    assert classifier.fit(table, table.x > 19).score(table, table.x > 19) == 1

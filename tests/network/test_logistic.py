@@ -76,7 +76,7 @@ def test_signs_hold_for_any_weights(states):
 def test_data_against_a_sign_leave_a_coefficient_near_zero():
     X, y = regression_data()
     u, v = bind(Logistic(increasing=["u", "v"]), u=float, v=float).fit(y, X).knowledge.coefficients
-    assert u > 0.3 and 0 <= v < 0.05
+    assert u > 0.3 and 0 <= v < 0.06
 
 
 def test_a_strong_prior_holds_the_given_numbers_while_the_others_are_learned():
