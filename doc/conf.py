@@ -16,6 +16,8 @@ html_theme, html_title = "furo", "skbk"
 myst_heading_anchors = 3
 default_role = "literal"
 autodoc_typehints = "none"
+# Docstrings that are inherited from scikit-learn refer to labels on its site.
+suppress_warnings = ["ref.ref"]
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",

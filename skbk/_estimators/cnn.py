@@ -78,7 +78,7 @@ class SmallCNNClassifier(NeuralClassifier):
         (height, width, channels).
     scale_ : float
         The largest magnitude of a training pixel, by which all pixels are divided.
-    weights_ : ndarray of shape (n_parameters_,)
+    weights_ : ndarray of shape (`n_parameters_`,)
         The trainable parameters, layer after layer.
     n_parameters_ : int
         The number of trainable parameters.
@@ -88,7 +88,7 @@ class SmallCNNClassifier(NeuralClassifier):
         The cross-entropy in each epoch. The second is empty if no rows were held out.
     n_features_in_ : int
         The number of values in one image.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The column names, if `X` had them.
 
     References

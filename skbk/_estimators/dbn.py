@@ -87,7 +87,7 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         The fitted rule layer.
     rbm_weights_ : list of ndarray of shape (n_visible + 1, n_hidden + 1)
         Each RBM after pretraining. The last row and column are the hidden and visible biases.
-    weights_ : ndarray of shape (n_parameters_,)
+    weights_ : ndarray of shape (`n_parameters_`,)
         The fine-tuned parameters, layer after layer.
     n_parameters_ : int
         The number of fine-tuned parameters.
@@ -98,7 +98,7 @@ class RelevanceDBNClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         rows were held out.
     n_features_in_ : int
         The number of columns of `X`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The column names, if `X` had them.
 
     References

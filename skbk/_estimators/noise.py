@@ -70,7 +70,7 @@ class ShapeNoiseGenerator(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         The five amounts in force, from `n_removals` to `n_vertical_pairs`.
     n_features_in_ : int
         The number of pixels in an image.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The column names seen in `fit`, if there were any.
 
     References

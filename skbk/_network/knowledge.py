@@ -100,7 +100,7 @@ class Knowledge(Content):
         return [self.table(weights, family)]
 
     def log_density(self, weights: Any, family: Family, values: np.ndarray) -> Any:
-        """Compute a `per_row` kind's factor in logs, of shape (n_rows, *family.shape).
+        """Compute a `per_row` kind's factor in logs, of shape ``(n_rows, *family.shape)``.
 
         `values` has a column for each continuous member of the family, parents first, with NaN
         in empty cells.

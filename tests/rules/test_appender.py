@@ -25,8 +25,17 @@ def framed(rules, **params):
     return RelevanceRuleAppender(rules, **params).set_output(transform="pandas")
 
 
-def noisy(a, rng):
-    return rng.normal(a)
+class Noisy:
+    """A sampler whose repr, and so its tests' names, is the same in every process."""
+
+    def __call__(self, a, rng):
+        return rng.normal(a)
+
+    def __repr__(self):
+        return "noisy"
+
+
+noisy = Noisy()
 
 
 def expected_failures(appender):
