@@ -43,7 +43,7 @@ class Predictor(NamedTuple):
         size = min(_MAX_CELLS // len(self.encoder.names), _MAX_PRODUCTS // self.cost)
         size = min(max(size, _MIN_ROWS), _MAX_ROWS) // 32 * 32
         if len(table) <= size:
-            return [np.ascontiguousarray(a.T) for a in self._answer_chunk(question, table, 0)]
+            return [array.T for array in self._answer_chunk(question, table, 0)]
         starts = range(0, len(table), size)
         jobs = ((question, slice_rows(table, slice(i, i + size)), i) for i in starts)
         chunks: Iterable[Sequence[np.ndarray]] = (self._answer_chunk(*job) for job in jobs)
@@ -53,13 +53,11 @@ class Predictor(NamedTuple):
         results: list[np.ndarray] = []
         with progress_bar("Rows", len(table), verbose) as bar:
             for chunk, start in zip(chunks, starts):
-                results = results or [
-                    np.empty((len(table), *a.T.shape[1:]), a.dtype) for a in chunk
-                ]
+                results = results or [np.empty((*a.shape[:-1], len(table)), a.dtype) for a in chunk]
                 for result, array in zip(results, chunk):
-                    result[start : start + size] = array.T
+                    result[..., start : start + size] = array
                 bar.update(min(size, len(table) - start))
-        return results
+        return [result.T for result in results]
 
     def _answer_chunk(self, question: Question, table: Any, start: int) -> Sequence[np.ndarray]:
         evidence = self.encoder(table)

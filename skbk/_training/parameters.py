@@ -172,23 +172,25 @@ class LogPrior:
     ) -> None:
         self.parameters = parameters
         network, plain = parameters.network, parameters.positions[: parameters.n_plain]
-        scales = {n: 1.0 if n in decisive else generative_weight for n in parameters.learned}
-        counts = np.empty(parameters.n_plain)
+        # Earlier batches told a decisive table more than P(x) alone, and less than full counts.
+        full = 1.0 if memory is None else generative_weight**0.3
+        scales = {n: full if n in decisive else generative_weight for n in parameters.learned}
+        counts, given = np.empty(parameters.n_plain), parameters.base[plain]
+        strengths = np.full(len(plain), prior.strength)
+        if memory is not None:
+            strengths = parameters.row_sums(memory.counts[plain])
         for name, own in parameters.tables.items():
             if network[name].knowledge.given:
-                counts[own] = scales[name] * prior.strength * parameters.base[plain[own]]
+                counts[own] = scales[name] * strengths[own] * given[own]
             else:
                 counts[own] = scales[name] * prior.alpha * parameters.room[name]
-        if memory is not None:
-            counts = generative_weight * parameters.row_sums(memory.counts[plain])
-            counts *= parameters.base[plain]
         parts, self.extras = [counts], []
         for name, (knowledge, family, own, n_tied) in parameters.kinds.items():
             its_prior, scale = prior, scales[name]
             if memory is not None:
                 n_rows = np.prod(family.shape[: len(family.shape) - bool(family.child.states)])
                 seen = memory.weight * n_tied / min(n_rows, max(own.stop - own.start, 1))
-                its_prior, scale = prior._replace(strength=seen), generative_weight
+                its_prior = prior._replace(strength=seen)
             if not knowledge.per_row:
                 parts += [scale * c.ravel() for c in knowledge.pseudo_counts(family, its_prior)]
             self.extras.append((knowledge, family, own, its_prior, scale))
