@@ -118,4 +118,4 @@ def headline():
 
 def others():
     public = sorted(path.name.removesuffix(".bif.gz") for path in PUBLIC.glob("*.bif.gz"))
-    report([*(n for n in public if n not in HEADLINE), *GENERATED], "speed-others.png", seconds=20)
+    report([*(n for n in public if n not in HEADLINE), *GENERATED], "speed-others.png", seconds=10)

@@ -66,17 +66,17 @@ def two_threads(name, n_rows):
     assert (one.predict_proba(X) == two.predict_proba(X)).all()
     return [
         n_rows,
-        best_time(one.predict_proba, X, budget=2) / best_time(two.predict_proba, X, budget=2),
+        best_time(one.predict_proba, X, budget=1) / best_time(two.predict_proba, X, budget=1),
     ]
 
 
 def threads():
     cases = {
-        "alarm": 4_000_000,
-        "hepar2": 1_000_000,
-        "insurance": 500_000,
-        "pigs": 20_000,
-        "barley": 2048,
+        "alarm": 16_000_000,
+        "hepar2": 3_000_000,
+        "insurance": 12_000_000,
+        "pigs": 30_000,
+        "barley": 1024,
     }
     rows = {name: isolated(two_threads, name, n, n_cores=2) for name, n in cases.items()}
     show(["Network", "Rows", "× one thread"], rows)

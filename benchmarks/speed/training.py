@@ -85,7 +85,7 @@ def em_race(n_rows, seed, target="HYPOVOLEMIA"):
 
 
 def against_em():
-    cases = [(200, 0), (200, 1), (200, 2)]
+    cases = [(200, 0), (200, 1)]
     rows = {
         f"{n:,} rows, seed {seed}": isolated(em_race, n, seed, seconds=900) for n, seed in cases
     }

@@ -20,9 +20,10 @@ _WIDTHS = (32, 8, 1)
 _LANES = {(width, domain): Lanes(width, domain) for width in _WIDTHS for domain in (LINEAR, LOG)}
 #: The bytes of cache, and of memory, that a thread may fill with its lanes.
 _ROOM = (2**24, 2**30)
-#: A kernel call does about this many products, so threads share evenly and Ctrl-C is heard.
-_CHUNK_PRODUCTS = 10_000_000
-_MAX_CHUNK = 8192
+#: The products in a kernel call: enough that threads seldom wait for the GIL, and few enough that
+#: Ctrl-C is heard.
+_CHUNK_PRODUCTS = (10**7, 10**8)
+_MAX_CHUNK = 2**16
 
 _NO_FLOATS = np.zeros(0)
 _NO_CODES = np.zeros(0, dtype=np.int16)
@@ -129,7 +130,9 @@ class LoadedCircuit:
             return d_static
 
         # Chunks and the order of their sum never depend on the number of threads.
-        size = max(_CHUNK_PRODUCTS, 200 * n_static) // self.plan.n_products
+        least, most = _CHUNK_PRODUCTS
+        products = max(least, min(most, n_rows * self.plan.n_products // 8), 200 * n_static)
+        size = products // self.plan.n_products
         size = (min(size, _MAX_CHUNK - 1) // lanes.width + 1) * lanes.width
         chunks = [slice(start, start + size) for start in range(0, n_rows, size)]
         d_static = np.zeros(n_static)
