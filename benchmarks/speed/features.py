@@ -33,7 +33,7 @@ def calls(n_rows):
     for name in QUESTIONS:
         yield f"{name}, ALARM", lambda name=name: getattr(inspection, name)(fitted, X)
     yield "sample, ALARM", lambda: inspection.sample(alarm, n_samples=n_rows)
-    yield "sample given findings, ALARM", lambda: inspection.sample(fitted, X)
+    yield "sample given findings, ALARM", lambda: inspection.sample(fitted, given=X)
     yield "check_knowledge, ALARM", lambda: inspection.check_knowledge(alarm.fix(), X)
     yield (
         "fit, ALARM, structure only",

@@ -92,7 +92,7 @@ def _terms(functions: Functions, plan: Plan) -> list[Term]:
     terms, absorbed = group_leaves(functions)
     ports = plan.soft + plan.densities
     # A variable is looked up in all of its factors or in none, and only tables can look one up.
-    kept = {name for factor in (*ports, *terms) for name in factor.scope}
+    kept = set[Name]().union(*(port.scope for port in ports), *(term.scope for term in terms))
     kept.update(query.asked, functions.sources, *functions.sources.values())
     indexed = query.complete - kept - absorbed
     # A look-up is scalar, so a small leaf is better multiplied by its indicator.

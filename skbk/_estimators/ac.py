@@ -14,22 +14,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbk._circuit import compiled
 from skbk._compiler import Query, copy_unknown_functions, structure_of
-from skbk._estimators.base import atomic, check_number, check_option
-from skbk._estimators.batches import Predictor, Question, describe_row, impossible_row
-from skbk._estimators.columns import as_table
-from skbk._estimators.labels import Target, read_labels
-from skbk._estimators.saving import describe, restore
-from skbk._estimators.task import (
+from skbk._estimators.arguments import (
     Batch,
-    Task,
     as_network,
     feature_names,
-    make_task,
     name_targets,
     read_batch,
     sample_weights,
     text_names,
 )
+from skbk._estimators.base import atomic, check_number, check_option
+from skbk._estimators.columns import as_table
+from skbk._estimators.labels import Target, read_labels
+from skbk._estimators.predictor import Predictor, Question, describe_row, impossible_row
+from skbk._estimators.saving import describe, restore
+from skbk._estimators.task import Task, make_task
 from skbk._formats import read_document, write_document
 from skbk._inference.evidence import Evidence
 from skbk._inference.inference import Inference
@@ -39,7 +38,7 @@ from skbk._training.anchors import unanchored
 from skbk._training.examples import Examples
 from skbk._training.fit import LEAST_GENERATIVE_WEIGHT, Options, calibrated, make_objective, train
 from skbk._training.objective import Objective
-from skbk._training.parameters import Memory
+from skbk._training.prior import Memory
 
 
 class ACClassifier(ClassifierMixin, BaseEstimator):

@@ -55,7 +55,7 @@ def read_labels(y: Any, target: Any) -> list[Column]:
     """Give a column for each target, named by `target` or else as it is in y."""
     if y is None:
         raise ValueError("ACClassifier requires y to be passed, but the target y is None.")
-    if not (target is None or np.iterable(target)):
+    if np.isscalar(target) and not isinstance(target, str):
         raise TypeError(f"target must be a variable's name, or a list of names; got {target!r}.")
     y = y if hasattr(y, "shape") else as_array(y)
     several = target is not None and not isinstance(target, str)

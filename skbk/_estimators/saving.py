@@ -11,7 +11,7 @@ from skbk._estimators.encoder import Encoder, SoftColumns
 from skbk._estimators.labels import Target
 from skbk._estimators.task import Task
 from skbk._network import Network
-from skbk._training.parameters import Memory
+from skbk._training.prior import Memory
 
 #: Fitted attributes that JSON holds as they are, with their types.
 _PLAIN = {

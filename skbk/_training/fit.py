@@ -11,7 +11,8 @@ from skbk._progress import progress_bar
 from skbk._training.examples import Examples
 from skbk._training.minibatch import descend
 from skbk._training.objective import Objective
-from skbk._training.parameters import Memory, Parameters
+from skbk._training.parameters import Parameters
+from skbk._training.prior import Memory
 from skbk._training.quasi_newton import Solution, quasi_newton
 from skbk._training.sharpening import sharpened
 from skbk._training.starts import best_start

@@ -18,7 +18,8 @@ from skbk._compiler import Query, Structure, structure_of
 from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
 from skbk._network import Prior
 from skbk._training.examples import Examples
-from skbk._training.parameters import LogPrior, Memory, Parameters
+from skbk._training.parameters import Parameters
+from skbk._training.prior import LogPrior, Memory
 
 #: Roughly how often training runs each row, which is what a faster plan would save on.
 _N_PASSES = 300

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from skbk._estimators.ac import ACClassifier
+from skbk._estimators.arguments import as_network, feature_names, text_names
 from skbk._estimators.base import check_number
-from skbk._estimators.batches import ImpossibleRowError
 from skbk._estimators.columns import as_table, read_columns
-from skbk._estimators.task import as_network, feature_names, text_names
+from skbk._estimators.predictor import ImpossibleRowError
 from skbk._inference.audit import Audit, Verdict, claims_of
 from skbk._network import Network, Node
 from skbk.inspection._labels import labelled, node_of

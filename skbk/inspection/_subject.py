@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skbk._estimators.ac import ACClassifier
-from skbk._estimators.batches import Predictor, Question
+from skbk._estimators.arguments import feature_names, text_names
 from skbk._estimators.columns import as_table
 from skbk._estimators.encoder import Encoder
-from skbk._estimators.task import feature_names, text_names
+from skbk._estimators.predictor import Predictor, Question
 from skbk._inference.inference import Inference
 from skbk._network import Network, Never, Variable
 from skbk._network.variables import abridged, repeated

@@ -9,8 +9,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from skbk._estimators.ac import ACClassifier
+from skbk._estimators.arguments import as_network
 from skbk._estimators.base import check_number
-from skbk._estimators.task import as_network
 from skbk._network.display.drawing import DASHES, Drawing, Shape, draw
 from skbk._network.display.sketch import MAX_BOXES, Roles, Sketcher
 from skbk.inspection._labels import node_of

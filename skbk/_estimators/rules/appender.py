@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skbk._estimators.arguments import as_network
 from skbk._estimators.base import check_number, check_option
 from skbk._estimators.columns import Column, as_table, read_columns
 from skbk._estimators.rules.build import Builder, Settings
@@ -18,7 +19,6 @@ from skbk._estimators.rules.learned import LearnedStep
 from skbk._estimators.rules.relevance import select
 from skbk._estimators.rules.rule import Name, Rule, label, listed, read_rules
 from skbk._estimators.rules.side import read_side
-from skbk._estimators.task import as_network
 from skbk._network.variables import abridged, repeated
 
 MAX_DRAWS = 2**16
