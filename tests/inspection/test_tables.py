@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from skbk import ACClassifier, Bins, Gaussian, Network, Never, Node, inspection
-from skbk._estimators import batches
+from skbk._estimators import predictor
 from skbk._inference import effects, findings
 from tests.inspection.cases import FLU, TWO, make_case
 
@@ -68,7 +68,7 @@ def test_an_impossible_row_is_named(classifier, question):
 def test_chunks_and_threads_change_nothing(question, monkeypatch):
     model, X = make_case(1)
     expected = pd.concat([question(model, X)] * 12)
-    monkeypatch.setattr(batches, "_MAX_ROWS", 32)
+    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
     monkeypatch.setattr(findings, "_MAX_CELLS", 1)
     monkeypatch.setattr(effects, "_COSTLY", 0)
     model = pickle.loads(pickle.dumps(model)).set_params(n_jobs=2)
