@@ -172,6 +172,13 @@ def tied() -> Experiment:
     return Experiment("Tied against untied pixel tables", "Images", cells)
 
 
+def unknown() -> Experiment:
+    goals = {"shape": 79.0, "digit": 45.0}
+    cells = [c for c in table2().cells + table3().cells if (c.row, c.series) == (1000, "bn")]
+    cells = [c._replace(goal=goals[c.test.target]) for c in cells if c.test.target in goals]
+    return Experiment("Without knowledge", "Images", cells)
+
+
 def few() -> Experiment:
     goals = dict(zip(TARGETS, [99.5, 98.3, 96.8, 98.2]))
     cells = [c._replace(goal=goals[c.test.target]) for c in _with_knowledge(25)]
@@ -197,4 +204,4 @@ def unlabeled() -> Experiment:
 
 
 _TABLES = [table2, table3, table4, table5, table6, table7, table8, table9]
-EXPERIMENTS = {f.__name__: f() for f in [*_TABLES, tied, few, paired500, unlabeled]}
+EXPERIMENTS = {f.__name__: f() for f in [*_TABLES, tied, few, paired500, unlabeled, unknown]}

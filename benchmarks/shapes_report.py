@@ -73,6 +73,7 @@ def _misses(cell: Cell, runs: Runs) -> bool:
 
 def _text(cell: Cell, runs: Runs, spread: bool) -> str:
     ours = f"{sd(runs.accuracies):.2f}" if spread else mean_sd(runs.accuracies)
+    ours = "–" if spread and len(runs.accuracies) < 2 else ours
     marked = f"**{ours}** ✗" if _misses(cell, runs) else ours
     return marked if cell.paper is None else f"{marked} ({cell.paper:.2f})"
 
