@@ -89,10 +89,15 @@ class Evidence(NamedTuple):
         lowest = self.codes.min(axis=1, initial=0).tolist()
         return frozenset(name for name, code in zip(self.columns, lowest) if code >= 0)
 
-    def family_values(self, family: Family) -> np.ndarray:
-        """Give a column for each continuous member of a family, parents first."""
+    def family_values(self, family: Family, densities: bool = True) -> np.ndarray:
+        """Give a column for each continuous member of a family, parents first.
+
+        Without `densities` a continuous child's family is left empty, so it explains nothing.
+        """
         members = [v.name for v in (*family.parents, family.child) if v.continuous]
         values = np.full((self.n_rows, len(members)), np.nan)
+        if not densities and family.child.continuous:
+            return values
         for position, name in enumerate(members):
             if name in self.continuous:
                 values[:, position] = self.values[self.continuous.index(name)]

@@ -9,7 +9,7 @@ import numpy as np
 from skbk._circuit import LoadedCircuit, Outputs, Rows, compiled
 from skbk._compiler import TooLargeError, structure_of
 from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
-from skbk._inference.findings import complete_columns
+from skbk._inference.findings import complete_columns, owners
 from skbk._network import Network
 
 _N_LOADED = 16
@@ -75,9 +75,7 @@ class Inference:
     ) -> Rows:
         def log_density(name: str) -> np.ndarray:
             knowledge, family = self.network[name].knowledge, self.network.family(name)
-            values = evidence.family_values(family)
-            if not densities and family.child.continuous:
-                values[:] = np.nan
+            values = evidence.family_values(family, densities)
             return knowledge.log_density(knowledge.start(family), family, values)
 
         inputs = row_inputs(circuit.plan, evidence, log_density)
@@ -153,12 +151,13 @@ class Inference:
 
     def conflict(self, row: Evidence) -> list[str]:
         """Find observations of one impossible row that conflict, none of which can be left out."""
-        spans = np.cumsum([0, *(len(self.network[name].states or ()) for name in row.soft)])
+        columns, _, soft = owners(self.network, row)
 
         def impossible(names: list[str]) -> bool:
             part = row.with_arrays([array.copy() for array in row.arrays])
-            part.codes[~np.isin(row.columns, names)] = -1
-            part.log_likelihoods[(~np.isin(row.soft, names)).repeat(np.diff(spans))] = 0
+            left_out = ~np.isin(row.names, names)
+            part.codes[left_out[columns]] = -1
+            part.log_likelihoods[left_out[soft]] = 0
             return self.run(circuit, part).logs[-1, 0] == -np.inf
 
         suspects = [n for n, codes in zip(row.columns, row.codes) if codes[0] >= 0] + [*row.soft]

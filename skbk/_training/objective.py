@@ -5,6 +5,7 @@
 where s is whatever only training observes. Constraints divide P(x) by their own probability.
 """
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +70,7 @@ class Objective:
         n_threads: int | None = None,
     ) -> "Objective":
         """Give the same objective on a subset of the rows, or weighed or threaded otherwise."""
-        other = object.__new__(Objective)
-        other.__dict__.update(self.__dict__)
+        other = copy.copy(self)
         other.examples, other.n_threads = examples or self.examples, n_threads or self.n_threads
         if generative_weight not in (None, self.generative_weight):
             other._weigh(generative_weight)
@@ -92,19 +92,21 @@ class Objective:
 
     def expected_counts(self, weights: np.ndarray) -> np.ndarray:
         """Count how often each entry of the flat vector is used, given all that is observed."""
-        term = self._joint_term(1.0)
-        tables = self.parameters.flat(self.parameters.probabilities(weights))
-        gradient = self._run(term, tables, self._inputs(term, weights), gradient=True).gradient
-        return np.maximum(tables * gradient, 0)
+        tables, outputs = self._run_joint(weights, gradient=True)
+        return np.maximum(tables * outputs.gradient, 0)
 
     def row_log_likelihoods(self, weights: np.ndarray) -> np.ndarray:
         """Give the log-probability of all that is observed in each row, before constraints."""
-        term = self._joint_term(1.0)
-        tables = self.parameters.flat(self.parameters.probabilities(weights))
-        logs = self._run(term, tables, self._inputs(term, weights), gradient=False).logs
+        logs = self._run_joint(weights, gradient=False)[1].logs
         labels = self.examples.labels
         posterior = np.where(labels >= 0, logs[labels, np.arange(len(labels))], 0)
         return np.where(np.isfinite(logs[-1]), logs[-1] + posterior, -np.inf)
+
+    def _run_joint(self, weights: np.ndarray, gradient: bool) -> tuple[np.ndarray, Outputs]:
+        """Run all that is observed; give the flat vector of probabilities and the outputs."""
+        term = self._joint_term(1.0)
+        tables = self.parameters.flat(self.parameters.probabilities(weights))
+        return tables, self._run(term, tables, self._inputs(term, weights), gradient)
 
     def _joint_term(self, evidence_weight: float) -> _Term:
         labels, weights = self.examples.labels, self.examples.weights
@@ -129,12 +131,11 @@ class Objective:
         return terms
 
     def _inputs(self, term: _Term, weights: Any) -> Any:
-        network = self.parameters.network
+        # Only the constraints' term has no target; its values are given, not explained.
+        network, densities = self.parameters.network, term.query.target is not None
 
         def log_density(name: str) -> Any:
-            values = term.evidence.family_values(network.family(name))
-            if term.query.target is None and network[name].continuous:
-                values[:] = np.nan
+            values = term.evidence.family_values(network.family(name), densities)
             return self.parameters.log_density(name, weights, values)
 
         plan = compiled(structure_of(network), term.query).plan
