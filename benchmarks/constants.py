@@ -68,7 +68,7 @@ WITHOUT = {
     "imitation._AT_ONCE": (NEVER, "bounded_time"),
     "imitation._SEARCH": ((0, 0), "average_of_the_draws"),
     "minibatch._LEAST_GAIN": (0, "next_to_nothing"),
-    "objective._N_PASSES": (1, "one_pass"),
+    "shards.N_PASSES": (1, "one_pass"),
     "objective._SIDE_DOUBT": (0, "label_is_sure"),
     "quasi_newton._FIRST_ROUND": (1000, "rough_start"),
     "quasi_newton._HISTORY": (1, "act_together"),

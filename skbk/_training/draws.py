@@ -10,10 +10,12 @@ import numpy as np
 from skbk._base.progress import progress_bar
 from skbk._network.kinds.group import Score
 from skbk._training.curvature import total_counts, whitening
+from skbk._training.examples import Examples
 from skbk._training.hierarchy import Hierarchy
 from skbk._training.hmc import N_CHAINS, Chains, diagnose
 from skbk._training.likelihood import shows_all_states
 from skbk._training.objective import LogPosterior, Objective
+from skbk._training.shards import at_hand, count_rows, total
 
 #: Chains have mixed if the watched quantities have a split R-hat below this.
 MAX_R_HAT = 1.1
@@ -95,13 +97,17 @@ def count_draws(objective: Objective, n_draws: int | str) -> int:
         return n_draws
     parameters = objective.parameters
     helps = any(p.group.averages and objective.decisive & set(p.names) for p in parameters.parts)
-    evidence = objective.examples.evidence
-    parents = [name in parameters.structure.inner for name in evidence.continuous]
-    n_rows = np.where(np.isnan(evidence.values[parents]).any(axis=0), _ROWS_FOR_GAP, 1).sum()
+    parents = [name in parameters.structure.inner for name in objective.outline.evidence.continuous]
+    n_rows = total(objective.rows, _cost_in_rows, parents)
     cheap = n_rows * len(parameters.start) <= _AUTO_BUDGET
     proper = objective.prior.alpha > 0
-    shown = objective.generative_weight == 1 and shows_all_states(parameters, objective.examples)
+    shown = objective.generative_weight == 1 and shows_all_states(parameters, objective.outline)
     return _AUTO_DRAWS * (helps and cheap and proper and shown)
+
+
+def _cost_in_rows(examples: Examples, parents: list[bool]) -> int:
+    lacking = np.isnan(examples.evidence.values[parents]).any(axis=0)
+    return np.where(lacking, _ROWS_FOR_GAP, 1).sum()
 
 
 def sample(
@@ -170,7 +176,7 @@ def _walk(
         progress_bar("Sampling", sum(tuning) + n_paths, verbose) as bar,
     ):
         if isinstance(density, LogPosterior) and objective.n_threads > 1:
-            cost = len(objective.examples.weights) * density.circuits[0].plan.n_products
+            cost = count_rows(objective.rows) * density.circuits[0].plan.n_products
             density = density.replace(mapper=pool.map) if cost > _THREAD_PRODUCTS else density
         chains = Chains(space.score(density, where), space.size, rng, bar.update)
         for n in tuning:
@@ -197,7 +203,7 @@ def _watcher(
     objective: Objective, anchored: Collection[str], rng: np.random.Generator
 ) -> Callable[[np.ndarray], list[np.ndarray]]:
     """Choose quantities that mean the same in every chain, however hidden states are named."""
-    parameters, examples = objective.parameters, objective.examples
+    parameters, examples = objective.parameters, at_hand(objective.rows, _WATCHED_ROWS)
     rows = rng.permutation(len(examples.weights))[:_WATCHED_ROWS]
     few = objective.replace(examples=examples.take(rows))
     every = np.arange(parameters.n_numbers)

@@ -1,11 +1,15 @@
 """Training rows in canonical form: distinct, sorted and weighted."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from skbk._inference.evidence import Evidence
+
+#: Multipliers that carry each bit of a number into many of the higher ones.
+_ODD = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 class Examples(NamedTuple):
@@ -34,6 +38,20 @@ class Examples(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     measured: tuple[str, ...] = ()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """Put rows of the same variables one after another."""
+        features, extras = (
+            some[0].with_arrays([*map(np.hstack, zip(*(each.arrays for each in some)))])
+            for some in ([part.features for part in parts], [part.extras for part in parts])
+        )
+        return parts[0]._replace(
+            features=features,
+            extras=extras,
+            labels=np.concatenate([part.labels for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+        )
 
     @property
     def labelled(self) -> np.ndarray:
@@ -71,6 +89,15 @@ class Examples(NamedTuple):
             weights=self.weights[rows],
         )
 
+    def keys(self) -> np.ndarray:
+        """Give each row 64 bits that look random, and that its content alone decides."""
+        keys = scrambled(self.labels.astype(np.uint64) + 2)
+        for codes, *numbers in (self.features.arrays, self.extras.arrays):
+            for line in itertools.chain(codes, *numbers):
+                bits = (line + 0.0).view(np.uint64)
+                keys = (keys ^ keys >> 29 ^ bits ^ bits >> 32) * _ODD[0]
+        return scrambled(keys)
+
     def merged(self) -> tuple["Examples", np.ndarray]:
         """Merge and sort equal rows, so that weights equal repeats and order cannot matter.
 
@@ -86,4 +113,25 @@ class Examples(NamedTuple):
         is_new, places = np.ones(len(order), dtype=bool), np.empty_like(order)
         is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
         places[order] = is_new.cumsum() - 1
-        return self.take(order[is_new])._replace(weights=np.bincount(places, self.weights)), places
+        merged = self.take(order[is_new])
+        if not is_new.all():
+            merged = merged._replace(weights=np.add(*exact_sums(places, self.weights)))
+        return merged, places
+
+
+def exact_sums(places: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the terms at each place, as a sum and what rounding would leave out of it.
+
+    The two together are the same in any order, also if such pairs are added up as terms in turn.
+    """
+    # On the grid of a number beyond their total, terms add up without any rounding.
+    beyond = 2 * np.bincount(places, np.abs(terms))[places]
+    coarse = (terms + beyond) - beyond
+    return np.bincount(places, coarse), np.bincount(places, terms - coarse)
+
+
+def scrambled(bits: np.ndarray) -> np.ndarray:
+    """Map unsigned integers of 64 bits, one to one, to such as look random."""
+    for factor in _ODD:
+        bits = (bits ^ bits >> 31) * factor
+    return bits ^ bits >> 32

@@ -9,7 +9,6 @@ from skbk._base.progress import progress_bar
 from skbk._compiler import structure_of
 from skbk._network import Network, Prior
 from skbk._training.draws import Sample, Stage, count_draws, sample
-from skbk._training.examples import Examples
 from skbk._training.imitation import averaged, imitate
 from skbk._training.memory import remember
 from skbk._training.minibatch import descend
@@ -17,6 +16,7 @@ from skbk._training.objective import Objective
 from skbk._training.parameters import Parameters
 from skbk._training.prior import Memory
 from skbk._training.quasi_newton import Solution, quasi_newton
+from skbk._training.shards import Rows, outline
 from skbk._training.sharpening import choose_sharpness, sharpened, tied_columns
 from skbk._training.smoothing import choose_hidden_alpha
 from skbk._training.starts import best_start, resumed
@@ -65,15 +65,15 @@ class Fit(NamedTuple):
 
 
 def make_objective(
-    network: Network, examples: Examples, options: Options, memory: Memory | None
+    network: Network, rows: Rows, options: Options, memory: Memory | None
 ) -> Objective:
     """Set up the generative objective, over the nodes that any rows can inform."""
     prior = Prior(options.prior_strength, options.alpha)
-    names = [*structure_of(network).relevant(examples.everything().names), *(memory or ())]
-    objective = Objective.of(Parameters(network, names), examples, prior, memory)
+    names = [*structure_of(network).relevant(outline(rows).everything().names), *(memory or ())]
+    objective = Objective.of(Parameters(network, names), rows, prior, memory)
     if len(set(names)) < len(network) and count_draws(objective, options.n_draws):
         # The other nodes are drawn from their priors.
-        objective = Objective.of(Parameters(network, network.names), examples, prior, memory)
+        objective = Objective.of(Parameters(network, network.names), rows, prior, memory)
     return objective.replace(n_threads=min(effective_n_jobs(options.n_jobs), cpu_count()))
 
 
@@ -102,7 +102,7 @@ def train(
     if isinstance(sharpness, str):
         sharpness = choose_sharpness(objective, weights)
 
-    informed = parameters.structure.relevant(generative.examples.observed())
+    informed = parameters.structure.relevant(generative.rows.observed())
     leaders = {parameters.structure.leaders[n] for n in informed}.union(generative.memory or ())
     memory = remember(generative, weights, leaders)
     if objective is not generative:

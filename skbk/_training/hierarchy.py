@@ -46,7 +46,7 @@ class Hierarchy:
     def __init__(
         self, objective: Objective, peak: np.ndarray, counts: np.ndarray, free: np.ndarray
     ) -> None:
-        parameters, seen = objective.parameters, objective.examples.observed()
+        parameters, seen = objective.parameters, objective.rows.observed()
         prior = objective.imagined.counts - objective.replace(hidden_alpha=0.0).imagined.counts
         moving = parameters.weights_of(objective.hidden) & free
         names = [

@@ -14,9 +14,12 @@ from skbk._network.kinds.regression_groups import RegressionGroup
 from skbk._training.likelihood import CircuitTerm
 from skbk._training.objective import LogPosterior, Objective
 from skbk._training.quasi_newton import quasi_newton
+from skbk._training.shards import at_hand
 
 #: Few rows would leave the network free between them, so mixed rows make up this many.
 _MIN_ROWS = 300
+#: Rows in shards are so many that the draws lie close together, and this many of them will do.
+_MANY_ROWS = 4096
 #: The chance that a cell of a mixed row comes from the second of its two rows.
 _CROSSING = 0.3
 #: The weight of the objective itself, which settles what the averaged predictions leave open.
@@ -31,7 +34,7 @@ def imitate(
     objective: Objective, weights: np.ndarray, draws: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Move the decisive weights from their peak until they predict as `draws` do together."""
-    parameters, examples = objective.parameters, objective.examples
+    parameters, examples = objective.parameters, at_hand(objective.rows, _MANY_ROWS)
     if examples.measured or not objective.crosses_rows:
         return weights
     if not (free := parameters.weights_of(objective.decisive)).any():
@@ -61,7 +64,7 @@ def averaged(objective: Objective, network: Network, draws: np.ndarray) -> Netwo
 
     A measurement's mean is linear in those values, so this does predict as the draws do together.
     """
-    parameters, examples, found = objective.parameters, objective.examples, {}
+    parameters, examples, found = objective.parameters, at_hand(objective.rows, _MANY_ROWS), {}
     evidence, seen = examples.everything(), examples.observed()
     for group, names, part, _, _ in parameters.parts if examples.measured else ():
         if isinstance(group, RegressionGroup):

@@ -67,20 +67,37 @@ def _of_gaps(
     objective: Objective, weights: np.ndarray, counts: np.ndarray, names: Collection[str]
 ) -> np.ndarray:
     """Give the expected counts that come from the empty cells of leaves, which tell nothing."""
-    parameters, examples = objective.parameters, objective.examples
-    idle, tied = np.zeros_like(counts), set().union(*parameters.network.ties)
+    parameters, evidence = objective.parameters, objective.outline.evidence
     # A tally never visits a gap.
-    evidence, names = examples.evidence, set(names).difference(*objective.queries[1].tallied)
+    names = set(names).difference(*objective.queries[1].tallied, *parameters.network.ties)
+    spans = {}
     for name, codes in zip(evidence.columns, evidence.codes) if objective.counted is None else ():
         is_leaf = name not in parameters.structure.inner and name not in evidence.soft
-        if is_leaf and name in names and name in parameters.places and name not in tied:
-            empty, span = codes < 0, parameters.span(name)
-            if empty.any() and not empty.all() and span.stop <= len(counts):
-                # Whichever rows are fewer are run again.
-                rerun = empty if 2 * empty.sum() <= len(empty) else ~empty
-                some = objective.replace(examples=examples.take(rerun))
+        if is_leaf and name in names and name in parameters.places:
+            span = parameters.span(name)
+            if codes.min() < 0 <= codes.max() and span.stop <= len(counts):
+                spans[name] = span
+    if not spans:
+        return np.zeros_like(counts)
+    return objective.total(_idle, weights, spans, counts if objective.shards is None else None)
+
+
+def _idle(
+    objective: Objective, weights: np.ndarray, spans: dict[str, slice], counts: np.ndarray | None
+) -> np.ndarray:
+    """Give `_of_gaps` for one shard, from all its expected `counts` if those are at hand."""
+    counts = objective.expected_statistics(weights).counts if counts is None else counts
+    examples, idle = objective.examples, np.zeros_like(counts)
+    evidence = examples.evidence
+    for name, codes in zip(evidence.columns, evidence.codes):
+        if name in spans:
+            # Whichever rows are fewer are run again.
+            empty, span, found = codes < 0, spans[name], np.zeros(())
+            rerun = empty if 2 * empty.sum() <= len(empty) else ~empty
+            if rerun.any():
+                some = objective.replace(rows=examples.take(rerun))
                 found = some.expected_statistics(weights).counts[span]
-                idle[span] = found if rerun is empty else counts[span] - found
+            idle[span] = found if rerun is empty else counts[span] - found
     return idle
 
 

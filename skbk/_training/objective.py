@@ -5,14 +5,17 @@
 where s is whatever only training observes. Constraints divide P(x) by their own probability.
 """
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from skbk._base.spread import Spread
+from skbk._circuit import compiled
 from skbk._compiler import Query
 from skbk._inference.evidence import choose_query, constraint_evidence
 from skbk._network import Prior
@@ -22,12 +25,14 @@ from skbk._training.examples import Examples
 from skbk._training.likelihood import CircuitTerm, Mapper, Statistics, counted_statistics
 from skbk._training.parameters import Parameters
 from skbk._training.prior import Imagined, Memory, imagine, pooling
+from skbk._training.shards import N_PASSES, Rows, Shards, count_rows, outline
+from skbk._training.summed import SummedTerm, summed_statistics
 
-#: Roughly how often training runs each row, which is what a faster plan would save on.
-_N_PASSES = 300
 #: The doubt about a side value or a further target, as of a coin. Without it, rows whose labels are
 #: sure would seem to say nothing of those.
 _SIDE_DOUBT = 0.5
+#: Keeps the threads of several shards from each compiling the plan that they share.
+_COMPILING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +107,9 @@ class Objective:
 
     Attributes
     ----------
+    rows : Examples or Shards
+        For shards, the likelihood is the sum of theirs, and whatever has a value for each row is to
+        be had only inside a function that is passed to `total`.
     queries : tuple of Query
         For the features, and for all that is observed. They serve any subset of the rows.
     decisive : frozenset of str
@@ -120,7 +128,7 @@ class Objective:
     crosses_rows: ClassVar[bool] = True
 
     parameters: Parameters
-    examples: Examples
+    rows: Rows
     prior: Prior
     memory: Memory | None
     queries: tuple[Query, Query]
@@ -136,11 +144,11 @@ class Objective:
 
     @classmethod
     def of(
-        cls, parameters: Parameters, examples: Examples, prior: Prior, memory: Memory | None = None
+        cls, parameters: Parameters, rows: Rows, prior: Prior, memory: Memory | None = None
     ) -> "Objective":
         """Set up the generative objective."""
+        examples, n_runs = outline(rows), N_PASSES * count_rows(rows)
         question = {"target": examples.target, "classes": examples.classes}
-        n_runs = _N_PASSES * len(examples.weights)
         features, full = (
             choose_query(parameters.structure, evidence, n_runs, **question)
             for evidence in (examples.features, examples.evidence)
@@ -157,20 +165,48 @@ class Objective:
             and (name in near or not unseen.isdisjoint(network[name].parents))
         )
         found = (features, full), decisive, parameters.tables, hidden, prior.alpha
-        pooled = pooling(parameters, examples, memory, hidden)
-        return cls(parameters, examples, prior, memory, *found, pooled)
+        pooled = pooling(parameters, rows, memory, hidden)
+        return cls(parameters, rows, prior, memory, *found, pooled)
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)} | {"_shared": []}
 
     def replace(self, **changes: Any) -> "Objective":
         """Give the same objective on a subset of the rows, or weighed or threaded otherwise."""
+        if "examples" in changes:
+            changes["rows"] = changes.pop("examples")
         other = replace(self, **changes)
         if changes.keys() <= {"hidden_alpha", "n_threads"}:
             # The likelihood is the same, so it is not prepared again.
-            kept = vars(self).keys() & {"counted", "circuits", "predictions"}
+            kept = vars(self).keys() & {"counted", "circuits", "predictions", "shards"}
             vars(other).update({name: vars(self)[name] for name in kept})
         return other
+
+    @property
+    def examples(self) -> Examples:
+        """The rows, which must be one shard."""
+        assert not isinstance(self.rows, Shards), "Use `outline`, `total` or `some_rows`."
+        return self.rows
+
+    @property
+    def outline(self) -> Examples:
+        """Rows that tell which labels occur, and which columns have gaps or are empty."""
+        return outline(self.rows)
+
+    @cached_property
+    def shards(self) -> Spread | None:
+        """The same likelihood on each shard, if there are several."""
+        if not isinstance(rows := self.rows, Shards):
+            return None
+        n_threads = max(rows.spread.n_threads // rows.n_shards, 1)
+        bare = self.replace(rows=rows.blank, memory=None, n_threads=n_threads)
+        return rows.spread.map(_on_shard, bare)
+
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up ``function(objective, *arguments)`` over the objectives of the shards."""
+        if self.shards is None:
+            return function(self, *arguments)
+        return self.shards.total(function, *arguments)
 
     @cached_property
     def imagined(self) -> Imagined:
@@ -186,7 +222,10 @@ class Objective:
     def counted(self) -> Statistics | None:
         """The statistics of the rows, if those are all that the objective depends on."""
         generative = self.generative_weight == 1
-        return counted_statistics(self.parameters, self.examples) if generative else None
+        found = counted_statistics(self.parameters, self.outline) if generative else None
+        if found is None or self.shards is None:
+            return found
+        return summed_statistics(self.shards.map(_counted))
 
     @cached_property
     def log_posterior(self) -> LogPosterior:
@@ -219,6 +258,8 @@ class Objective:
 
         A row counts in P(y | x) only as far as its label is in doubt.
         """
+        if self.shards is not None:
+            return summed_statistics(self.shards.map(Objective.expected_statistics, weights))
         numbers, weight = self.parameters.numbers(weights[None]), self.generative_weight
         if weight == 1:
             return self.circuits[0].statistics(numbers[0], self.n_threads)
@@ -259,6 +300,9 @@ class Objective:
     @cached_property
     def circuits(self) -> list[CircuitTerm]:
         """The likelihood. The first term sees all that is observed."""
+        if self.shards is not None:
+            plan = compiled(self.parameters.structure, self.queries[1]).plan
+            return [cast(CircuitTerm, SummedTerm(self.shards.map(_terms), plan))]
         examples, weight = self.examples, self.generative_weight
         if examples.extras.names and weight < 1:
             terms = [self._joint(1.0, examples.weights), self.predictions]
@@ -278,6 +322,21 @@ class Objective:
         seeds[-1] = evidence_weight * weights
         evidence = self.examples.evidence
         return CircuitTerm(self.parameters, self.queries[1], evidence, seeds, self.tables)
+
+
+def _on_shard(examples: Examples, bare: Objective) -> Objective:
+    with _COMPILING:
+        for query in bare.queries[bare.generative_weight == 1 :]:
+            compiled(bare.parameters.structure, query)
+    return bare.replace(rows=examples)
+
+
+def _counted(objective: Objective) -> Statistics | None:
+    return objective.counted
+
+
+def _terms(objective: Objective) -> tuple[list[CircuitTerm], int]:
+    return objective.circuits, objective.n_threads
 
 
 def decisive_nodes(parameters: Parameters, examples: Examples) -> set[str]:

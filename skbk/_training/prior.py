@@ -13,6 +13,7 @@ from skbk._network import Prior
 from skbk._network.kinds.group import DensityGroup, Record, Score
 from skbk._training.examples import Examples
 from skbk._training.parameters import Parameters
+from skbk._training.shards import Rows, total
 
 #: What earlier batches said about each node that they informed, so that `partial_fit` need not see
 #: them again. For a kind with tables, it is the "counts" of the entries of all its factors.
@@ -65,7 +66,7 @@ def imagine(
 
 
 def pooling(
-    parameters: Parameters, examples: Examples, memory: Memory | None, hidden: Collection[str]
+    parameters: Parameters, rows: Rows, memory: Memory | None, hidden: Collection[str]
 ) -> np.ndarray:
     """Give each entry of the `hidden` tables its share of strong smoothing, 1 on average.
 
@@ -74,13 +75,13 @@ def pooling(
     gets none, since blurring each link of a chain would cut the network, unless it has no link to
     lose: it is a root, or its zeros tie it to its parents.
     """
-    evidence, structure = examples.everything(), parameters.structure
-    shown: dict[str, np.ndarray] = {}
-    for name, codes in zip(evidence.columns, evidence.codes):
-        if (leader := structure.leaders[name]) in hidden and codes.max() >= 0:
-            n_states = len(parameters.network[name].variable.states)
-            counts = np.bincount(codes + 1, examples.weights, n_states + 1)[1:]
-            shown[leader] = shown.get(leader, 0) + counts
+    structure = parameters.structure
+    tables = {
+        name: (leader, len(parameters.network[name].variable.states))
+        for name, leader in structure.leaders.items()
+        if leader in hidden
+    }
+    shown = total(rows, _states_shown, tables) if tables else {}
     pooled = np.zeros(len(parameters.positions))
     for name in hidden:
         span, (slot,) = parameters.span(name), structure.slots[name]
@@ -92,6 +93,17 @@ def pooling(
                 counts = counts + memory[name]["counts"].reshape(-1, len(counts)).sum(axis=0)
             pooled[span] = (counts[np.nonzero(slot.possible)[-1]] + 1) / (counts.mean() + 1)
     return pooled
+
+
+def _states_shown(examples: Examples, tables: dict[str, tuple[str, int]]) -> dict[str, np.ndarray]:
+    """Count the states of some columns, each with a table's owner and its number of states."""
+    evidence, shown = examples.everything(), dict[str, np.ndarray]()
+    for name, codes in zip(evidence.columns, evidence.codes):
+        if name in tables and codes.max() >= 0:
+            leader, n_states = tables[name]
+            counts = np.bincount(codes + 1, examples.weights, n_states + 1)[1:]
+            shown[leader] = shown.get(leader, 0) + counts
+    return shown
 
 
 def _shares_of_cases(parameters: Parameters) -> np.ndarray:

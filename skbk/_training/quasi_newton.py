@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from skbk._network.kinds.group import Score
+from skbk._training import shards
 from skbk._training.curvature import total_counts, whitening
 from skbk._training.likelihood import Statistics
 from skbk._training.objective import Objective
@@ -57,7 +58,7 @@ def quasi_newton(
     With `certain`, climb the objective as it would be with those statistics; with `score`, climb
     that, in the objective's coordinates.
     """
-    total_weight = float(objective.examples.weights.sum())
+    total_weight = shards.total_weight(objective.rows)
     climbed = score or (objective.surrogate(certain) if certain else objective.log_posterior)
     curve: list[float] = []
 

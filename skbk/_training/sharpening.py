@@ -22,7 +22,7 @@ _WORST_MISS = -2.0
 
 def tied_columns(objective: Objective) -> list[str]:
     """Name the columns whose plain, unknown table is that of the first of several."""
-    parameters, columns = objective.parameters, set(objective.examples.features.columns)
+    parameters, columns = objective.parameters, set(objective.outline.features.columns)
     return [
         name
         for name, *others in parameters.network.ties
@@ -51,9 +51,11 @@ def choose_sharpness(objective: Objective, weights: np.ndarray) -> float:
 
     def loss(z: float) -> float:
         trial = sharpened(objective, weights, math.exp(z * spread))
-        logs = weighted.predictions.logs(objective.parameters.numbers(trial[None]))[0]
-        return z**2 / 2 - objective.examples.weights @ np.maximum(
-            objective.of_labels(logs), _WORST_MISS
-        )
+        return z**2 / 2 - weighted.total(_fit_of_labels, objective.parameters.numbers(trial[None]))
 
     return math.exp(spread * min(_STEPS, key=loss))
+
+
+def _fit_of_labels(objective: Objective, numbers: np.ndarray) -> float:
+    logs = objective.of_labels(objective.predictions.logs(numbers)[0])
+    return objective.examples.weights @ np.maximum(logs, _WORST_MISS)

@@ -10,11 +10,11 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from skbk._training.examples import Examples
-from skbk._training.folds import deal
+from skbk._training.folds import folds_of
 from skbk._training.objective import Objective
 from skbk._training.prior import pooling
 from skbk._training.quasi_newton import em_step, quasi_newton
+from skbk._training.shards import Rows, total_weight
 from skbk._training.starts import best_start
 
 #: The multiples of `alpha` that are tried, outwards from 1. Each trial goes on from the one before.
@@ -34,12 +34,12 @@ _PLENTY = 15
 
 def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float:
     """Choose the pseudo-count. Each fold has starts of its own, which have not seen its rows."""
-    alpha, examples = objective.prior.alpha, objective.examples
-    if examples.weights.sum() > _PLENTY * objective.parameters.weights_of(objective.hidden).sum():
+    alpha, rows = objective.prior.alpha, objective.rows
+    if total_weight(rows) > _PLENTY * objective.parameters.weights_of(objective.hidden).sum():
         return alpha
     folds = [
-        (_on(objective, kept), objective.replace(examples=held_out))
-        for kept, held_out in deal(examples, examples.weights)
+        (_on(objective, kept), objective.replace(rows=held_out))
+        for kept, held_out in folds_of(rows)
     ]
 
     def tried(factor: float, points: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
@@ -47,9 +47,7 @@ def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float
         for (kept, test), point in zip(folds, points):
             trial = kept.replace(hidden_alpha=factor * alpha)
             ends.append(quasi_newton(trial, em_step(trial, point), *_TRIAL).weights)
-            logs = test.predictions.logs(test.parameters.numbers(ends[-1][None]), test.n_threads)[0]
-            of_labels = np.maximum(test.of_labels(logs), _WORST_MISS)
-            score += test.examples.weights @ (of_labels + _EVIDENCE_WEIGHT * logs[-1])
+            score += test.total(_held_out_score, test.parameters.numbers(ends[-1][None]))
         return score, ends
 
     usual = tried(1.0, [best_start(kept, _N_STARTS, rng, None, False) for kept, _ in folds])
@@ -66,7 +64,13 @@ def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float
     return alpha * float(f"{factor:.2g}")
 
 
-def _on(objective: Objective, rows: Examples) -> Objective:
+def _held_out_score(test: Objective, numbers: np.ndarray) -> float:
+    logs = test.predictions.logs(numbers, test.n_threads)[0]
+    of_labels = np.maximum(test.of_labels(logs), _WORST_MISS)
+    return test.examples.weights @ (of_labels + _EVIDENCE_WEIGHT * logs[-1])
+
+
+def _on(objective: Objective, rows: Rows) -> Objective:
     """Give the objective on some rows, with a prior that knows nothing of the others."""
     pooled = pooling(objective.parameters, rows, objective.memory, objective.hidden)
-    return objective.replace(examples=rows, pooled=pooled)
+    return objective.replace(rows=rows, pooled=pooled)

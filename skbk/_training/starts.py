@@ -19,6 +19,7 @@ from skbk._training.likelihood import Statistics
 from skbk._training.objective import Objective
 from skbk._training.parameters import Parameters
 from skbk._training.quasi_newton import em_step, quasi_newton
+from skbk._training.shards import at_hand, some_rows
 
 #: Starts are compared on a sample of the rows: this many, or one for every two weights.
 _MIN_ROWS = 100
@@ -55,20 +56,19 @@ def best_start(
     verbose: int | bool,
 ) -> np.ndarray:
     """Give the weights to go on from."""
-    parameters, examples = objective.parameters, objective.examples
+    parameters, examples = objective.parameters, objective.outline
     if not len(parameters.start):
         return parameters.start
     if objective.counted is not None or not has_symmetry(objective):
         return em_step(objective, em_step(objective, parameters.start))
-    # Labelled rows are the ones that can tell the starts apart, so they come first.
-    order = np.lexsort([rng.random(len(examples.labels)), examples.labels < 0])
     plan, unlabelled = objective.circuits[0].plan, examples.labels.max() < 0
     affordable = min(_CHEAP // plan.n_products, _MANY_ROWS) if unlabelled else 0
-    rows = np.sort(order[: max(_MIN_ROWS, len(parameters.start) // 2, affordable)])
-    sample = objective.replace(examples=examples.take(rows), n_threads=1)
+    # Labelled rows are the ones that can tell the starts apart, so they come first.
+    rows = some_rows(objective.rows, max(_MIN_ROWS, len(parameters.start) // 2, affordable), rng)
+    sample, n_rows = objective.replace(rows=rows, n_threads=1), len(rows.weights)
     n_separate = _SEPARATE_STARTS if isinstance(n_init, str) else n_init
     if isinstance(n_init, str):
-        cost = len(rows) * plan.n_products + _STATIC_COST * plan.n_static_products
+        cost = n_rows * plan.n_products + _STATIC_COST * plan.n_static_products
         n_init = int(np.clip(_BUDGET / cost, *_N_AUTO))
     scatter = np.concatenate([part.group.scatter for part in parameters.parts])
     starts = list(parameters.start + rng.normal(size=(n_init, len(scatter))) * scatter)
@@ -77,7 +77,7 @@ def best_start(
     n_finalists = math.ceil(n_init / 4)
     leaps = unlabelled and suits_em(sample)
     settle, rounds = (_leap, _LEAPS) if leaps else (_one_by_one, (_HEATS, _FINAL))
-    size = max(_BATCH // (len(rows) * plan.n_products + len(scatter)), 1) if leaps else 1
+    size = max(_BATCH // (n_rows * plan.n_products + len(scatter)), 1) if leaps else 1
     with progress_bar("Starts", n_init + n_finalists, verbose) as bar:
         for steps, n_kept in zip(rounds, (n_finalists, 1)):
             runs = []
@@ -141,7 +141,7 @@ def _settle(objective: Objective, weights: np.ndarray, n_em_steps: int, n_iterat
 
 def has_symmetry(objective: Objective) -> bool:
     """Say whether an unknown table involves states that no row tells apart."""
-    network, examples = objective.parameters.network, objective.examples
+    network, examples = objective.parameters.network, objective.outline
     seen = observed = examples.observed()
     for node in (network[name] for name in network.order):
         if node.continuous and node.knowledge.is_known_function and seen.issuperset(node.parents):
@@ -166,6 +166,8 @@ def _split_by_rows(objective: Objective, name: str) -> bool:
     leader = parameters.structure.leaders[name]
     if not (node.states and node.knowledge.per_row and leader in parameters.places):
         return False
+    if objective.shards is not None:
+        objective = objective.replace(rows=at_hand(objective.rows, _MANY_ROWS))
     score = objective.statistics(parameters.start).scores.get(parameters.places[leader][0])
     flows = [f for use, f in (score.flowing() if score else ()) if use.family.name == name]
     if not flows:

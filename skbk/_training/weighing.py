@@ -6,7 +6,7 @@ weight is lowered step by step, for as long as that clearly predicts held-out la
 
 import numpy as np
 
-from skbk._training.folds import deal, total_gain
+from skbk._training.folds import folds_of, gain_of, gain_sums
 from skbk._training.objective import Objective, decisive_nodes
 from skbk._training.parameters import Parameters
 from skbk._training.quasi_newton import em_step, quasi_newton
@@ -23,7 +23,7 @@ _WORST_MISS = -100.0
 
 def matters(objective: Objective) -> bool:
     """Say whether any learned node bears on both P(y, s | x) and P(x)."""
-    structure, examples = objective.parameters.structure, objective.examples
+    structure, examples = objective.parameters.structure, objective.outline
     explaining = {structure.leaders[name] for name in structure.relevant(examples.features.names)}
     return not objective.decisive.isdisjoint(explaining)
 
@@ -50,10 +50,10 @@ def weighed(objective: Objective, weights: np.ndarray, generative_weight: float)
 
 def _trusted(objective: Objective) -> list[str]:
     """Name the decisive nodes that have fixed numbers and whose variables the rows show."""
-    network, seen = objective.parameters.network, objective.examples.observed()
+    network, seen = objective.parameters.network, objective.rows.observed()
     nodes = (
         network[name]
-        for name in decisive_nodes(objective.parameters, objective.examples)
+        for name in decisive_nodes(objective.parameters, objective.outline)
         if name in network
     )
     return [
@@ -75,29 +75,35 @@ def choose_weight(objective: Objective, weights: np.ndarray, doubted: bool) -> f
 
     If P(x) is `doubted` from the outset, it is the weight 1 that has to win clearly.
     """
-    parameters, examples = objective.parameters, objective.examples
+    parameters = objective.parameters
     if not all(_is_plain_fixed_table(parameters, name) for name in _trusted(objective)):
         return 1.0
-    folds = deal(examples, examples.weights * examples.labelled)
+    folds = folds_of(objective.rows, labelled=True)
     free, tables = parameters.weights_of(objective.decisive), weighed(objective, weights, 1).tables
-    points, best, best_logs = [weights] * len(folds), 1.0, np.zeros(0)
-    counts = np.concatenate([[], *(held_out.weights for _, held_out in folds)])
+    points, best = [weights] * len(folds), 1.0
+    tests = [objective.replace(rows=held_out, tables=tables) for _, held_out in folds]
     for weight in WEIGHTS if folds else ():
-        logs = []
-        for i, (kept, held_out) in enumerate(folds):
-            trial = objective.replace(examples=kept, generative_weight=weight, tables=tables)
+        before = points.copy()
+        for i, (kept, _) in enumerate(folds):
+            trial = objective.replace(rows=kept, generative_weight=weight, tables=tables)
             if weight == 1:
                 # The start has seen the held-out rows, and must forget them.
                 points[i] = em_step(trial, em_step(trial, points[i]))
             points[i] = quasi_newton(trial, points[i], *_TRIAL, free).weights
-            test = trial.replace(examples=held_out)
-            numbers = parameters.numbers(points[i][None])
-            logs.append(test.label_logs(numbers))
-        found = np.maximum(np.concatenate(logs), _WORST_MISS)
         if weight < 1:
-            total, error = total_gain(found - best_logs, counts)
+            sums = [test.total(_gains, *pair) for test, *pair in zip(tests, before, points)]
+            total, error = gain_of(np.sum(sums, axis=0))
             margin = -_MARGIN if doubted and best == 1 else _MARGIN
             if total <= margin * error:
                 break
-        best, best_logs = weight, found
+        best = weight
     return best
+
+
+def _gains(test: Objective, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Sum up how much better held-out labels are predicted by the weights `after`."""
+    old, new = (
+        np.maximum(test.label_logs(test.parameters.numbers(weights[None])), _WORST_MISS)
+        for weights in (before, after)
+    )
+    return gain_sums(new - old, test.examples.weights)

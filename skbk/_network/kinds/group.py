@@ -79,6 +79,10 @@ class Weighted:
     def __add__(self, other: "Weighted") -> "Weighted":
         return Weighted([*self.terms, *other.terms], [*self.scores, *other.scores])
 
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Give ``function(self, *arguments)``; for rows in shards, the sum of theirs."""
+        return function(self, *arguments)
+
     def flowing(self) -> list[tuple[Use, np.ndarray]]:
         """List each use with the flows of its lines."""
         return [(use, flows[use.lines]) for _, uses, flows in self.terms for use in uses]

@@ -24,7 +24,7 @@ from skbk._network.kinds.group import (
 from skbk._network.kinds.knowledge import TINY, Knowledge, Prior
 from skbk._network.kinds.links import Inputs, factor_logs
 from skbk._network.kinds.listing import NO_ROWS
-from skbk._network.kinds.stand_ins import MAX_COVARIANCES, stand_ins, with_rows
+from skbk._network.kinds.stand_ins import MAX_COVARIANCES, DesignMoments, moments_of, stand_ins
 
 _CASES_AT_ONCE = 2**14
 
@@ -111,30 +111,19 @@ class RegressionGroup(_Weighted, DensityGroup):
         return np.concatenate([k.steps().repeat(k.values.shape[1]) for k, _ in self.members])
 
     def remember(self, past: Past) -> list[Record]:
-        records = []
-        for member, (knowledge, _) in enumerate(self.members):
-            span, shape = self.spans[member], (_n_outcomes(knowledge), len(knowledge.values))
-            if shape[0] * shape[1] ** 2 > MAX_COVARIANCES:
+        kinds = {i: knowledge for i, (knowledge, _) in enumerate(self.members)}
+        kinds = {i: k for i, k in kinds.items() if _n_covariances(k) <= MAX_COVARIANCES}
+        found, records = (past.batch or Weighted([], [])).total(_moments, kinds), []
+        for member, span in enumerate(self.spans):
+            if member not in kinds:
                 records.append(self._parabola(member, past))
                 continue
-            designs = self._designs(member, past.batch) if past.batch else ()
-            record = with_rows(past.earlier[member], designs, shape)
-            slope = self._recalled(member, record)(past.numbers[None, span])[1][0]
-            records.append(record | {"slope": past.slope[span] - slope})
+            moments = found[member]
+            if earlier := past.earlier[member]:
+                moments = DesignMoments(*(earlier[key] for key in vars(moments))) + moments
+            slope = self._recalled(member, vars(moments))(past.numbers[None, span])[1][0]
+            records.append(vars(moments) | {"slope": past.slope[span] - slope})
         return records
-
-    def _designs(self, member: int, batch: Weighted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the designs of a member's cases, with every parent read, and their flows."""
-        knowledge = self.members[member].knowledge
-        for (_, family, values, _), flows in (f for f in batch.flowing() if f[0].member == member):
-            flows = flows.reshape(-1, _n_outcomes(knowledge), len(values))
-            if knowledge.measured:
-                flows = flows * ~np.isnan(values[:, -1])
-            combinations, cases = np.nonzero(flows.sum(axis=1) > NO_ROWS)
-            for first in range(0, len(cases), _CASES_AT_ONCE):
-                some = combinations[first:][:_CASES_AT_ONCE], cases[first:][:_CASES_AT_ONCE]
-                whole, read = knowledge.all_read(family, values, *some)
-                yield knowledge.remembered(whole, read), flows[some[0], :, some[1]].T
 
     def _recalled(self, member: int, record: Record) -> Score:
         if "covariance" not in record:
@@ -214,6 +203,36 @@ class RegressionGroup(_Weighted, DensityGroup):
             return pull
 
         return add
+
+
+def _moments(batch: Weighted, kinds: dict[int, Any]) -> dict[int, DesignMoments]:
+    """Sum up the cases of some members, given their knowledge."""
+    flowing: dict[int, list] = {member: [] for member in kinds}
+    for use, flows in (pair for pair in batch.flowing() if pair[0].member in kinds):
+        flowing[use.member].append((use, flows))
+    return {
+        member: moments_of(_designs(k, flowing[member]), (_n_outcomes(k), len(k.values)))
+        for member, k in kinds.items()
+    }
+
+
+def _designs(
+    knowledge: Any, flowing: list[tuple[Use, np.ndarray]]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the designs of a member's cases, with every parent read, and their flows."""
+    for (_, family, values, _), flows in flowing:
+        flows = flows.reshape(-1, _n_outcomes(knowledge), len(values))
+        if knowledge.measured:
+            flows = flows * ~np.isnan(values[:, -1])
+        combinations, cases = np.nonzero(flows.sum(axis=1) > NO_ROWS)
+        for first in range(0, len(cases), _CASES_AT_ONCE):
+            some = combinations[first:][:_CASES_AT_ONCE], cases[first:][:_CASES_AT_ONCE]
+            whole, read = knowledge.all_read(family, values, *some)
+            yield knowledge.remembered(whole, read), flows[some[0], :, some[1]].T
+
+
+def _n_covariances(knowledge: Any) -> int:
+    return _n_outcomes(knowledge) * len(knowledge.values) ** 2
 
 
 def _stack_key(reader: Any) -> object:

@@ -8,6 +8,7 @@ For a measurement, the last column of the design holds its value, and then nothi
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
@@ -21,13 +22,27 @@ MAX_COVARIANCES = 2**18
 _N_PAIRS = 64
 
 
-def with_rows(
-    earlier: Record | None, designs: Iterable[tuple[np.ndarray, np.ndarray]], shape: tuple[int, int]
-) -> Record:
-    """Add designs, each with a weight for every state and case, to moments of this shape."""
-    blank = np.zeros(shape[0]), np.zeros(shape), np.zeros((*shape, shape[1]))
-    found = (earlier[key].copy() for key in ("rows", "mean", "covariance")) if earlier else blank
-    rows, means, covariances = found
+@dataclass(frozen=True)
+class DesignMoments:
+    """The weight of some rows, and the mean and covariance of their designs, for each state."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    def __add__(self, other: "DesignMoments") -> "DesignMoments":
+        rows, gap = self.rows + other.rows, other.mean - self.mean
+        share = np.divide(other.rows, rows, out=np.zeros_like(rows), where=rows > 0)[:, None, None]
+        own = self.covariance + share * gap[:, :, None] * gap[:, None]
+        covariance = (1 - share) * own + share * other.covariance
+        return DesignMoments(rows, self.mean + share[:, 0] * gap, covariance)
+
+
+def moments_of(
+    designs: Iterable[tuple[np.ndarray, np.ndarray]], shape: tuple[int, int]
+) -> DesignMoments:
+    """Sum up designs, each with a weight for every state and case, as moments of this shape."""
+    rows, means, covariances = np.zeros(shape[0]), np.zeros(shape), np.zeros((*shape, shape[1]))
     for design, flows in designs:
         dense = (
             scipy.sparse.csr_array(design).toarray() if scipy.sparse.issparse(design) else design
@@ -41,7 +56,7 @@ def with_rows(
             apart = dense[used] - means[state]
             squares = before * (covariances[state] + np.outer(shift, shift))
             covariances[state] = (squares + (apart.T * weights) @ apart) / rows[state]
-    return {"rows": rows, "mean": means, "covariance": covariances}
+    return DesignMoments(rows, means, covariances)
 
 
 def stand_ins(record: Record, layout: Layout) -> Score:
