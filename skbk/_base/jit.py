@@ -17,7 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 _PACKAGE = __name__.partition(".")[0]
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Compiled(CPUDispatcher):
@@ -44,7 +44,16 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Sums may be reordered and fused, but infinities and NaNs keep their meaning.
     """
-    compiled = _Compiled(function, {}, _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}})
+    return _cached(function, {"fastmath": {"contract", "reassoc", "nsz"}})
+
+
+def exact_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that allocates nothing, with its arithmetic exactly as written."""
+    return _cached(function, {"fastmath": False, "_nrt": False})
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    compiled = _Compiled(function, {}, _OPTIONS | options)
     name = function.__qualname__
     # With no source to read or nowhere to write, each process compiles for itself.
     with contextlib.suppress(OSError, RuntimeError):
@@ -59,8 +68,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel, with its arithmetic exactly as written."""
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return _Compiled(function, {}, _OPTIONS | bare | {"fastmath": False})
+    return _Compiled(function, {}, _OPTIONS | {"no_cpython_wrapper": True, "fastmath": False})
 
 
 def intrinsic(function: Callable[..., Any]) -> Any:

@@ -54,6 +54,13 @@ def emit_store(builder: IRBuilder, pointer: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
 
+def emit_repeat(builder: IRBuilder, number: Any, width: int) -> Any:
+    """Put one number in every lane."""
+    empty = ir.VectorType(number.type, width)(None)
+    first = builder.insert_element(empty, number, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, width)(None))
+
+
 def emit_vectors(
     context: BaseContext, builder: IRBuilder, signature: Signature, args: Any
 ) -> list[Any]:
@@ -61,10 +68,8 @@ def emit_vectors(
     result, vectors = signature.return_type, []
     for value, kind in zip(args, signature.args):
         if isinstance(kind, types.Number):
-            empty = context.get_value_type(result)(None)
             number = context.cast(builder, value, kind, result.dtype)
-            first = builder.insert_element(empty, number, _INT(0))
-            value = builder.shuffle_vector(first, empty, ir.VectorType(_INT, result.width)(None))
+            value = emit_repeat(builder, number, result.width)
         vectors.append(value)
     return vectors
 
@@ -110,18 +115,12 @@ if_above = _selection(">")
 if_equal = _selection("==")
 
 
-@intrinsic
-def total(typing: Any, x: Vector) -> Any:
+def emit_total(builder: IRBuilder, vector: Any) -> Any:
     """Add up the lanes."""
-
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Any) -> Any:
-        vector = args[0]
-        while half := vector.type.count // 2:
-            picks = (ir.VectorType(_INT, half)([*range(at, at + half)]) for at in (0, half))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, p) for p in picks))
-        return builder.extract_element(vector, _INT(0))
-
-    return x.dtype(x), emit
+    while half := vector.type.count // 2:
+        picks = (ir.VectorType(_INT, half)([*range(at, at + half)]) for at in (0, half))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, p) for p in picks))
+    return builder.extract_element(vector, _INT(0))
 
 
 def _constant(like: ir.VectorType, value: float) -> Any:
@@ -136,47 +135,43 @@ def _polynomial(builder: IRBuilder, x: Any, coefficients: list[float]) -> Any:
     return result
 
 
-@intrinsic
-def exp(typing: Any, x: Vector) -> Any:
+def emit_exp(builder: IRBuilder, vector: Any) -> Any:
     """Exponentiate float64s below 709. Those below -708, and NaN, give zero.
 
-    Its rounding trick does not survive reordered sums, so use it in subroutines only.
+    Its rounding trick does not survive reordered sums, so an ordinary kernel cannot use it.
     """
+    # x = k ln 2 + r with r small. Adding 1.5 * 2^52 rounds k into the last bits of a float.
+    floats, longs = vector.type, ir.VectorType(_LONG, vector.type.count)
+    rounder = 1.5 * 2**52 + 1023
+    shifted = _polynomial(builder, vector, [rounder, 1 / math.log(2)])
+    k, r = builder.fsub(shifted, _constant(floats, rounder)), vector
+    for part in (_LN2_HIGH, _LN2_LOW):
+        multiple = builder.fmul(k, _constant(floats, part), flags=["contract"])
+        r = builder.fsub(r, multiple, flags=["contract"])
+    power = builder.shl(builder.bitcast(shifted, longs), _constant(longs, 52))
+    series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(13)])
+    in_range = builder.fcmp_ordered(">", vector, _constant(floats, -708.0))
+    power = builder.select(in_range, builder.bitcast(power, floats), _constant(floats, 0.0))
+    return builder.select(in_range, builder.fmul(series, power), _constant(floats, 0.0))
 
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Any) -> Any:
-        # x = k ln 2 + r with r small. Adding 1.5 * 2^52 rounds k into the last bits of a float.
-        floats, longs = args[0].type, ir.VectorType(_LONG, x.width)
-        rounder = 1.5 * 2**52 + 1023
-        shifted = _polynomial(builder, args[0], [rounder, 1 / math.log(2)])
-        k, r = builder.fsub(shifted, _constant(floats, rounder)), args[0]
-        for part in (_LN2_HIGH, _LN2_LOW):
-            multiple = builder.fmul(k, _constant(floats, part), flags=["contract"])
-            r = builder.fsub(r, multiple, flags=["contract"])
-        power = builder.shl(builder.bitcast(shifted, longs), _constant(longs, 52))
-        series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(13)])
-        in_range = builder.fcmp_ordered(">", args[0], _constant(floats, -708.0))
-        power = builder.select(in_range, builder.bitcast(power, floats), _constant(floats, 0.0))
-        return builder.select(in_range, builder.fmul(series, power), _constant(floats, 0.0))
 
-    return x(x), emit
+def emit_log(builder: IRBuilder, vector: Any) -> Any:
+    """Take the log of finite float64s. Those below 1e-307 give -inf."""
+    # x = 2^k m with m near 1, and log m = 2 atanh(s) for s = (m - 1) / (m + 1).
+    floats, longs = vector.type, ir.VectorType(_LONG, vector.type.count)
+    bits, one = builder.bitcast(vector, longs), _constant(floats, 1.0)
+    root_half, mantissa = _constant(longs, 0x3FE6A09E667F3BCD), _constant(longs, 52)
+    k = builder.ashr(builder.sub(bits, root_half), mantissa)
+    m = builder.bitcast(builder.sub(bits, builder.shl(k, mantissa)), floats)
+    s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
+    series = _polynomial(builder, builder.fmul(s, s), [2 / n for n in range(1, 21, 2)])
+    whole = builder.fmul(builder.sitofp(k, floats), _constant(floats, math.log(2)))
+    in_range = builder.fcmp_ordered(">", vector, _constant(floats, 1e-307))
+    result = builder.fadd(whole, builder.fmul(s, series))
+    return builder.select(in_range, result, _constant(floats, -math.inf))
 
 
 @intrinsic
-def log(typing: Any, x: Vector) -> Any:
-    """Take the log of finite float64s. Those below 1e-307 give -inf."""
-
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Any) -> Any:
-        # x = 2^k m with m near 1, and log m = 2 atanh(s) for s = (m - 1) / (m + 1).
-        floats, longs = args[0].type, ir.VectorType(_LONG, x.width)
-        bits, one = builder.bitcast(args[0], longs), _constant(floats, 1.0)
-        root_half, mantissa = _constant(longs, 0x3FE6A09E667F3BCD), _constant(longs, 52)
-        k = builder.ashr(builder.sub(bits, root_half), mantissa)
-        m = builder.bitcast(builder.sub(bits, builder.shl(k, mantissa)), floats)
-        s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
-        series = _polynomial(builder, builder.fmul(s, s), [2 / n for n in range(1, 21, 2)])
-        whole = builder.fmul(builder.sitofp(k, floats), _constant(floats, math.log(2)))
-        in_range = builder.fcmp_ordered(">", args[0], _constant(floats, 1e-307))
-        result = builder.fadd(whole, builder.fmul(s, series))
-        return builder.select(in_range, result, _constant(floats, -math.inf))
-
-    return x(x), emit
+def total(typing: Any, x: Vector) -> Any:
+    """Add up the lanes."""
+    return x.dtype(x), lambda _, builder, __, args: emit_total(builder, *args)

@@ -79,7 +79,8 @@ def anneal(
     n_given = len(children) + 1
     random = np.uint64(seed + 1)
     for sweep in range(sweeps):
-        heat = 0.25 * max(0.0, 1 - 1.05 * sweep / sweeps) ** 2
+        left = 1 - 1.05 * sweep / sweeps
+        heat = 0.25 * (left * left) if left > 0 else 0.0
         for row in range(len(children)):
             random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             draw = np.int64(random >> np.uint64(32))
