@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from skbk._compiler import estimate_cost
 from skbk._inference.continuous import moments
 from skbk._inference.evidence import Evidence
 from skbk._inference.findings import copies, filled, owners, without
 from skbk._inference.inference import Inference
+from skbk._inference.sweep import Sweep
 from skbk._network import State
 
 #: Past this many products a row, findings are left out column by column, so that the other
@@ -68,6 +69,12 @@ def finding_effects(
 
     found, lines = filled(inference.network, evidence), owners(inference.network, evidence)
     full, effects = measure(evidence, followed), np.full(found.shape, np.nan)
+    if len(prediction.classes) > 1 and (sweep := Sweep.of(inference, evidence, *prediction[:2])):
+        odds = _measure(prediction.log_posterior(inference, evidence, True)[0], followed, True)
+        effects = sweep.weights(followed, odds)
+        effects = effects if log_odds else expit(odds) - expit(odds - effects)
+        effects[~found] = np.nan
+        found &= np.isnan(effects)
     groups, query = [np.nonzero(found)], evidence.query()
     if prediction.classes:
         query = query._replace(target=prediction.target, classes=prediction.classes)
