@@ -71,7 +71,11 @@ class Evidence(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Evidence":
         """Keep some rows."""
-        return self.with_arrays([array[:, rows] for array in self.arrays])
+        if isinstance(rows, slice):
+            return self.with_arrays([array[:, rows] for array in self.arrays])
+        # Indexing would scatter each variable's cells over the whole array.
+        rows = np.arange(self.n_rows)[rows]
+        return self.with_arrays([array.take(rows, axis=1) for array in self.arrays])
 
     def then(self, other: "Evidence") -> "Evidence":
         """Append more rows of the same variables."""
@@ -112,14 +116,15 @@ class Evidence(NamedTuple):
         """
         members = [variable.name for variable in family.read]
         is_given, lines = not densities and family.child.continuous, _lines(self.continuous)
-        if not is_given and None not in (found := list(map(lines.get, members))):
-            return np.ascontiguousarray(self.values.take(np.array(found, int), 0).T, float)
-        values = np.full((self.n_rows, len(members)), np.nan)
+        if not is_given and -1 not in (found := [lines.get(name, -1) for name in members]):
+            chosen = slice(found[0], found[0] + 1) if len(found) == 1 else np.array(found, int)
+            return np.array(self.values[chosen].T, float, order="C")
+        values, discrete = np.full((self.n_rows, len(members)), np.nan), _lines(self.columns)
         for position, name in enumerate(members[: len(members) - is_given]):
             if name in lines:
                 values[:, position] = self.values[lines[name]]
-            elif name in self.columns:
-                codes = self.codes[self.columns.index(name)]
+            elif name in discrete:
+                codes = self.codes[discrete[name]]
                 values[:, position] = np.where(codes < 0, np.nan, codes)
         return values
 

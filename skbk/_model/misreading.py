@@ -15,7 +15,7 @@ from skbk._inference.evidence import Evidence
 from skbk._inference.findings import without
 from skbk._inference.inference import Inference
 from skbk._model.task import Task
-from skbk._network import Network
+from skbk._network import Network, Node
 from skbk._network.variables import NEGATIVE_WORDS
 
 #: Another reading of the codes must win by this log of a Bayes factor, and by this much a row:
@@ -26,14 +26,19 @@ _WORST_ROW = math.log(1e-4)
 _MAX_ROWS = 1000
 
 
+def _states_values(node: Node) -> bool:
+    knowledge = node.knowledge
+    if node.continuous:
+        return knowledge.given or knowledge.has_prior
+    return knowledge != knowledge.forget()
+
+
 def check_codes(task: Task, batch: Batch) -> None:
     """Refuse labels 0, 1, ... if the stated values say that they stand for other states."""
     if not batch.labels:
         return
     stated, n_rows = task.stated, len(batch.rows)
-    # Discrete variables come first, since there may be thousands of bare measurements.
-    kinds = (node.knowledge for node in sorted(stated or (), key=lambda node: node.continuous))
-    if stated is None or all(knowledge == knowledge.forget() for knowledge in kinds):
+    if stated is None or not any(map(_states_values, stated)):
         return
     for target, column in zip(task.targets, batch.labels):
         codes = sorted(used_values(column), key=sort_key)

@@ -24,6 +24,7 @@ from skbk._network.kinds.group import (
 )
 from skbk._network.kinds.knowledge import Knowledge, Prior
 from skbk._network.kinds.links import FAR, LOG_ROOT
+from skbk._network.kinds.warp import warp_lines
 
 #: How far, in logs, training can move a standard deviation from its prior value.
 _MAX_LOG_RATIO = 15.0
@@ -79,12 +80,15 @@ class NormalGroup(DensityGroup):
 
     def densities(self, uses: Sequence[Use]) -> Densities:
         values, slopes = np.array([use.values[:, 0] for use in uses]), []
-        for column, use in zip(values, uses):
-            if (warp := self.members[use.member].knowledge.warp).width:
-                slopes.append((use.lines, np.nan_to_num(warp.log_slope(column))))
-                column[:] = warp(column)
+        warped: dict[tuple[int, int], list[int]] = {}
+        for i, use in enumerate(uses):
+            if self.members[use.member].knowledge.warp.width:
+                warped.setdefault((use.lines.start, use.lines.stop), []).append(i)
+        for ends, some in warped.items():
+            warps = [self.members[uses[i].member].knowledge.warp for i in some]
+            slopes.append((slice(*ends), warp_lines(warps, values, some)))
         sizes = [use.lines.stop - use.lines.start for use in uses]
-        within = np.concatenate([np.arange(size) for size in sizes])
+        within = np.arange(sum(sizes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         firsts = [(self.spans[use.member].start, i, use.lines.start) for i, use in enumerate(uses)]
         cells = np.repeat(firsts, sizes, axis=0) + within[:, None] * [2, 0, 1]
         return _Normals(values, cells, slopes, self._centre)

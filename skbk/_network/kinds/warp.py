@@ -4,6 +4,7 @@ One family serves skew in either direction and heavy tails (Johnson's S_U, 1949)
 within `width` of `centre` and logarithmic beyond, and unlike a logarithm it takes every number.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from skbk._network.kinds.records import read_numbers
 
 #: Past this, the hyperbolic functions and their squares would overflow.
 _MAX_ANGLE = 300.0
+_CELLS_AT_ONCE = 2**13
 
 
 class Warp(NamedTuple):
@@ -62,6 +64,21 @@ class Warp(NamedTuple):
 
 
 STRAIGHT = Warp()
+
+
+def warp_lines(warps: Sequence[Warp], values: np.ndarray, lines: Sequence[int]) -> np.ndarray:
+    """Put some lines of `values` on their scales; give the sum of the filled cells' log-slopes."""
+    total, size = np.zeros(values.shape[1]), _CELLS_AT_ONCE // values.shape[1] + 1
+    for some in (slice(first, first + size) for first in range(0, len(lines), size)):
+        centre, width, shift, gain = np.array(warps[some]).T[..., None]
+        apart = (values[lines[some]] - centre) / width
+        angles = np.arcsinh(apart)
+        values[lines[some]] = shift + gain * angles
+        # Where the square would overflow, the angle is the logarithm of twice the size.
+        logs = np.log1p(np.square(np.clip(apart, -1e100, 1e100))) / 2
+        logs = np.log(gain / width) - np.maximum(logs, np.abs(angles) - np.log(2))
+        total += logs.sum(axis=0, where=~np.isnan(logs))
+    return total
 
 
 def read_warp(record: Any) -> Warp:

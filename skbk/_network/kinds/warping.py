@@ -4,7 +4,7 @@ A few dozen warps are tried, and each is judged by how probable it makes the col
 units, given the parents. So a column that is skewed only because its parents are stays straight.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from skbk._network.kinds.moments import Moments, quantiles, robust_units
+from skbk._network.kinds.reading import design_matrix
 from skbk._network.kinds.warp import STRAIGHT, Warp
 from skbk._network.variables import Family
 
@@ -21,8 +22,10 @@ _LEAST_GAIN, _LEAST_GAIN_OF_ROW = 5.0, 0.01
 _MIN_ROWS, _MIN_VALUES, _MAX_ROWS = 12, 6, 2000
 #: In spreads: how far beyond the column's end a logarithm starts, and where a tail does.
 _BEYOND, _WIDTHS = (0.02, 0.1, 0.3, 1.0, 3.0), (0.3, 1.0, 3.0)
-#: Neither is below this over the number of rows. A sharper warp would follow single rows, and
-#: magnify every error in the tail.
+#: The ranks around which tails are tried.
+_MIDDLES = np.array([0.1, 0.5, 0.9])
+#: No start or width is below this over the number of rows. A sharper warp would follow single
+#: rows, and magnify every error in the tail.
 _SHARPEST = 12.0
 #: A warp must keep the column's mean to within a standard error, or this many sds. A pile of zeros
 #: would otherwise pass for a sign of long tails, and halve or double it.
@@ -39,7 +42,7 @@ _MAX_COLUMNS = 300
 
 
 class Rows(NamedTuple):
-    """A measurement, with what explains it.
+    """A measurement in rising order, with what explains it.
 
     Attributes
     ----------
@@ -86,19 +89,21 @@ def choose_warps(
         rest = family.with_discrete_parents()
         (own,) = choose_warps(rest, np.delete(columns, continuous, 1), sample_weight, True)
         return (*(needed if own.width else straight), own)
-    states = np.delete(columns[rows, :-1], continuous, 1).astype(int)
+    columns_of_states = [j for j, v in enumerate(family.parents) if v.states]
+    states, weights = columns[rows][:, columns_of_states].astype(int).T, sample_weight[rows]
     if by_cell and states.size:
-        cells, levels = np.unique(states, axis=0, return_inverse=True)[1].ravel(), []
+        cells = np.ravel_multi_index(states, states.max(axis=1) + 1)
+        cells, levels = (np.bincount(cells) > 0).cumsum()[cells] - 1, []
     else:
-        cells, levels = 0 * rows, [codes[:, None] == np.unique(codes) for codes in states.T]
+        cells, levels = 0 * rows, [codes[:, None] == np.unique(codes) for codes in states]
 
     def judge(warps: tuple[Warp, ...]) -> tuple[float, tuple[Warp, ...]]:
         read = [warp(columns[rows, j])[:, None] for warp, j in zip(warps, continuous)]
         design = np.hstack([np.zeros((len(rows), 0)), *read, *levels])[:, :_MAX_COLUMNS]
         tame = all(warp.width or not need.width for warp, need in zip(warps, needed))
-        warp, score = _best(Rows(columns[rows, -1], sample_weight[rows], design, cells), tame)
+        warp, score = _best(Rows(columns[rows, -1], weights, design, cells), tame)
         n_chosen = sum(w != free for w, free in zip(warps, needed if warp.width else straight))
-        cost = _least_gain(sample_weight[rows]) * n_chosen**0.5
+        cost = _least_gain(weights) * n_chosen**0.5
         return score - cost, (*warps, warp)
 
     others = (
@@ -152,9 +157,15 @@ def suits_bounds(warp: Warp, column: np.ndarray, bounds: np.ndarray, weights: np
 
 def _usable(columns: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
     """Give the complete rows, or evenly many of them from the lowest value to the highest."""
-    rows = np.flatnonzero(~np.isnan(columns).any(axis=1) & (sample_weight > 0))
-    rows = rows[np.argsort(columns[rows, -1], kind="stable")]
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MAX_ROWS)).round().astype(int)]
+    rows = np.flatnonzero(~np.isnan(columns.T.copy()).any(axis=0) & (sample_weight > 0))
+    column = columns[rows, -1]
+    order = np.argsort(column)
+    if (np.diff(column[order]) == 0).any():
+        # Only a stable sort, which is slower, orders ties alike on every machine.
+        order = np.argsort(column, kind="stable")
+    if len(rows) > _MAX_ROWS:
+        order = order[np.linspace(0, len(rows) - 1, _MAX_ROWS).round().astype(int)]
+    return rows[order]
 
 
 def _least_gain(weights: np.ndarray) -> float:
@@ -167,85 +178,89 @@ def _best(rows: Rows, may_warp: bool = True) -> tuple[Warp, float]:
     median, spread = robust_units(column, weights)
     if not spread:
         return STRAIGHT, 0.0
-    standard = np.clip((column - median) / spread, -1e50, 1e50)
-    values, places = np.unique(standard, return_inverse=True)
-    if not may_warp or len(values) < _MIN_VALUES or weights.sum() < _MIN_ROWS:
-        return STRAIGHT, float(_regress(rows, standard[:, None])[0][0])
-    least, ends = _SHARPEST / weights.sum(), ((values[0], -1), (values[-1], 1))
+    standard = np.minimum(np.maximum((column - median) / spread, -1e50), 1e50)
+    steps, total = standard[1:] - standard[:-1], weights.sum()
+    gaps, places = steps[steps > 0], np.append(0, (steps > 0).cumsum())
+    if not may_warp or len(gaps) + 1 < _MIN_VALUES or total < _MIN_ROWS:
+        return STRAIGHT, float(_regress(rows, standard[None])[0][0])
+    least, ends = _SHARPEST / total, ((standard[0], -1), (standard[-1], 1))
     starts = [(end + side * b, b / 4) for end, side in ends for b in _BEYOND if b >= least]
-    middles = np.unique(quantiles(standard, weights, np.array([0.1, 0.5, 0.9])))
+    middles = dict.fromkeys(quantiles(standard, weights, _MIDDLES).tolist())
     tails = [(middle, width) for middle in middles for width in _WIDTHS if width >= least]
-    centres, widths = np.transpose([*starts, *tails])
+    centres, widths = np.array([*starts, *tails]).T[..., None]
     # A value stands for all that round to it, or a narrow warp would gain without end on ties.
-    gaps = np.diff(values)
-    halves = (
-        np.minimum(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), 1)[:, None] / 2
-    )
-    apart = values[:, None] - centres
-    slopes = -np.log(np.hypot(widths, np.maximum(np.abs(apart), halves)))
-    warped = np.column_stack([standard, np.arcsinh(apart / widths)[places]])
-    scores, fitted, variances = _regress(rows, warped)
-    scores[1:] += np.bincount(places, weights) @ slopes - _least_gain(weights)
-    means = np.sinh(fitted[:, 1:]) * np.exp(np.minimum(variances[:, 1:], 100) / 2)
-    implied = centres + widths * (weights @ means) / weights.sum()
-    scores[1:][~_keeps_mean(implied, standard, values, weights)] = -np.inf
+    gaps = np.minimum(np.concatenate([[1], gaps, [1]]), 1)
+    halves = np.minimum(gaps[1:], gaps[:-1]) / 2
+    warped = np.empty((1 + len(centres), len(column)))
+    warped[0], apart = standard, warped[1:]
+    np.subtract(standard, centres, out=apart)
+    squares = np.maximum(np.square(apart), np.square(halves)[places])
+    squares += np.square(widths)
+    apart /= widths
+    np.arcsinh(apart, out=apart)
+    scores, fit = _regress(rows, warped)
+    scores[1:] -= np.log(squares, out=squares) @ weights / 2 + _least_gain(weights)
+    if len(better := np.flatnonzero(scores > scores[0])):
+        fitted, variances = fit(better)
+        rises = np.exp(np.minimum(variances, 100) / 2).take(rows.cells, axis=1)
+        means = np.sinh(fitted) * rises @ weights / total
+        implied = centres[better - 1, 0] + widths[better - 1, 0] * means
+        scores[better[~_keeps_mean(implied, standard, weights)]] = -np.inf
     if not (best := int(scores.argmax())):
         return STRAIGHT, float(scores[0])
-    centre, width = median + spread * centres[best - 1], spread * widths[best - 1]
+    centre, width = median + spread * centres[best - 1, 0], spread * widths[best - 1, 0]
     return Warp.through(median, centre, width), float(scores[best])
 
 
-def _keeps_mean(
-    implied: np.ndarray, column: np.ndarray, distinct: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Mark the means that are near the column's, whether or not its wild values count."""
-    (mean, sd, n_rows), (low, high) = (
-        Moments.of(column, weights),
-        np.quantile(distinct, [0.05, 0.95]),
-    )
-    reach, slack = _WILD * (high - low), sd * max(n_rows**-0.5, _LEAST_SLACK)
-    tamed = np.average(np.clip(column, low - reach, high + reach), weights=weights)
+def _keeps_mean(implied: np.ndarray, column: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Mark the means that are near a rising column's, whether or not its wild values count."""
+    distinct, shares = column[np.append(True, column[1:] > column[:-1])], weights / weights.sum()
+    places = np.arange(len(distinct))
+    (low, high), mean = np.interp([0.05, 0.95] * places[-1:], places, distinct), shares @ column
+    reach, sd = _WILD * (high - low), np.sqrt(shares @ np.square(column - mean))
+    slack = sd * max(weights.sum() ** -0.5, _LEAST_SLACK)
+    tamed = shares @ np.minimum(np.maximum(column, low - reach), high + reach)
     return (min(mean, tamed) - slack <= implied) & (implied <= max(mean, tamed) + slack)
 
 
-def _regress(rows: Rows, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fit a normal regression to each of `columns`.
+def _regress(
+    rows: Rows, columns: np.ndarray
+) -> tuple[np.ndarray, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]]:
+    """Fit a normal regression to each line of `columns`, which it overwrites.
 
-    Gives their log-probabilities plus a constant, and the means and the variances in each row.
+    Gives their log-probabilities plus a constant, and a function from the positions of some to
+    their means in each row and their variances in each cell.
     """
     weights, cells = rows.weights, rows.cells
-    totals = np.bincount(cells, weights)[:, None]
-
-    def sums(array: np.ndarray) -> np.ndarray:
-        if len(totals) == 1:
-            return (weights @ array)[None]
-        return np.transpose([np.bincount(cells, weights * column) for column in array.T])
-
-    def centred(array: np.ndarray) -> np.ndarray:
-        return array - (sums(array) / totals)[cells]
-
-    fitted, columns, fits = columns.copy(), centred(columns), []
-    fitted -= columns
-    squares = sums(np.square(columns))
-    least, costs = 1e-9 * squares.sum(axis=0) + 1e-300, np.zeros((len(_RIDGES), 1))
-    left = np.tile(squares, (len(_RIDGES) if rows.design.size else 1, 1, 1))
+    totals = np.bincount(cells, weights)
+    members = design_matrix(cells[:, None], weights[:, None], len(totals))
+    levels = columns @ members / totals
+    columns -= levels.take(cells, axis=1)
+    squares, fits = np.square(columns) @ members, []
+    least, costs = 1e-9 * squares.sum(axis=1) + 1e-300, np.zeros((len(_RIDGES), 1))
+    left = squares[None].repeat(len(_RIDGES) if rows.design.size else 1, axis=0)
     if rows.design.size:
-        design = centred(rows.design / np.maximum(np.abs(rows.design).max(axis=0), 1e-300))
+        design = rows.design.T / np.maximum(np.abs(rows.design).max(axis=0), 1e-300)[:, None]
+        design = (design - (design @ members / totals)[:, cells]).T
         design /= np.maximum(np.sqrt(weights @ np.square(design) / weights.sum()), 1e-12)
         for cell in range(len(totals)):
-            some, roots = cells == cell, np.sqrt(weights[cells == cell])[:, None]
-            axes, sizes, _ = np.linalg.svd(design[some] * roots, full_matrices=False)
+            some = cells == cell if len(totals) > 1 else slice(None)
+            roots = np.sqrt(weights[some])
+            _, sizes, axes = np.linalg.svd(design[some].T * roots, full_matrices=False)
             told = np.outer(_RIDGES, sizes**2)
-            kept, along = told / (1 + told), axes.T @ (columns[some] * roots)
-            left[:, cell] -= kept @ np.square(along)
+            kept, along = told / (1 + told), columns[:, some] @ (axes * roots).T
+            left[..., cell] -= kept @ np.square(along).T
             fits.append((some, axes / roots, kept, along))
             costs += np.log1p(told).sum(axis=1, keepdims=True) / 2
     left = np.maximum(left, 0)
-    pooled = (left.sum(axis=1, keepdims=True) + least) / weights.sum()
-    variances = (left + _POOLING * pooled) / (totals + _POOLING)
-    logs = -(totals * np.log(variances) + left / variances).sum(axis=1) / 2
-    logs -= costs[: len(logs)]
-    best = logs.argmax(axis=0)
-    for some, axes, kept, along in fits:
-        fitted[some] += axes @ (kept[best].T * along)
-    return logs.max(axis=0), fitted, variances[best, :, np.arange(len(best))].T[cells]
+    pooled = (left.sum(axis=2) + least) / weights.sum()
+    variances = (left + _POOLING * pooled[..., None]) / (totals + _POOLING)
+    logs = -(totals * np.log(variances) + left / variances).sum(axis=2) / 2 - costs[: len(left)]
+
+    def fit(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means, best = levels[lines].take(cells, axis=1), logs[:, lines].argmax(axis=0)
+        for some, axes, kept, along in fits:
+            means[:, some] += (kept[best] * along[lines]) @ axes
+        return means, variances[best, lines]
+
+    return logs.max(axis=0), fit
