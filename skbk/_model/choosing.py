@@ -16,6 +16,7 @@ from skbk._model.task import Task, make_task, training_data
 from skbk._network import Network
 from skbk._network.kinds.additive import MAX_VALUES
 from skbk._structure import complete_network, with_borrowing, with_pairs
+from skbk._training.completions import POINTS_FOR_SMOOTH
 from skbk._training.examples import Examples
 from skbk._training.fit import Options, calibrated, make_objective, train
 from skbk._training.folds import deal, total_gain
@@ -134,14 +135,20 @@ def _part(examples: Examples, shares: np.ndarray) -> Examples:
 
 
 def _fit(network: Network, examples: Examples, options: Options) -> Network:
-    """Find the peak of the posterior, with no further choices by held-out rows."""
+    """Find the peak of the posterior, with no further choices by held-out rows.
+
+    The network is only for trials, so it spends no more points on gaps than training does.
+    """
     options = options._replace(n_draws=0, verbose=False)
     if options.generative_weight == "auto":
         options = options._replace(generative_weight=_TRIAL_WEIGHT)
     if options.hidden_alpha == "auto":
         options = options._replace(hidden_alpha=options.alpha)
     objective = make_objective(calibrated(network, examples), examples, options, None)
-    return train(objective, options, np.random.default_rng(0), None, set()).network
+    fitted = train(
+        objective, options, np.random.default_rng(0), None, set(), remembers=False
+    ).network
+    return fitted.replace(n_points=POINTS_FOR_SMOOTH) if fitted.n_points else fitted
 
 
 def _label_logs(network: Network, examples: Examples) -> np.ndarray:

@@ -194,17 +194,20 @@ class Family(NamedTuple):
     inputs : tuple of (str, tuple of float or None)
         The discrete parents that have no axis, since their states are read from each case as
         continuous values are. Each comes with its distribution, if the network gives one.
+    n_points : int
+        The cases that stand for one row. They share its limit on summing out the inputs' gaps.
     """
 
     child: Variable
     parents: tuple[Variable, ...]
     inputs: tuple[tuple[str, tuple[float, ...] | None], ...] = ()
+    n_points: int = 1
 
     @property
     def read(self) -> tuple[Variable, ...]:
         """The members whose values come with each case: the continuous ones and the inputs."""
-        inputs = dict(self.inputs)
-        return tuple(v for v in self.members if not v.states or v.name in inputs)
+        inputs = dict(self.inputs) if self.inputs else ()
+        return tuple([v for v in (*self.parents, self.child) if not v.states or v.name in inputs])
 
     def with_discrete_parents(self) -> "Family":
         """Leave out the continuous parents."""
@@ -212,6 +215,8 @@ class Family(NamedTuple):
 
     def spanning(self, names: Collection[object]) -> "Family":
         """Give some of the inputs their axes back."""
+        if not self.inputs:
+            return self
         return self._replace(inputs=tuple(pair for pair in self.inputs if pair[0] not in names))
 
     @property

@@ -84,8 +84,10 @@ class Completions:
         self._uses: dict[int, list[Use]] = {}
         for reader, lines in zip(learned, self._lines):
             part, member = parameters.places[parameters.structure.leaders[reader.family.name]]
-            values = table[:, reader.read]
-            self._uses.setdefault(part, []).append(Use(member, reader.family, values, lines))
+            family = reader.family._replace(n_points=POINTS_FOR_SMOOTH)
+            self._uses.setdefault(part, []).append(
+                Use(member, family, table[:, reader.read], lines)
+            )
         groups = {i: parameters.parts[i].group for i in self._uses}
         self._adds = {
             i: g.densities(self._uses[i]) for i, g in groups.items() if isinstance(g, DensityGroup)

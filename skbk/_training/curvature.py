@@ -6,6 +6,8 @@ standard error of about one. The optimiser steps and stops in those, the sampler
 `partial_fit` remembers a batch by the same curvature.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 
@@ -29,9 +31,14 @@ def whitening(
     drop_flat: bool = False,
 ) -> np.ndarray:
     """Give a matrix whose columns are steps of one standard error in the `free` weights."""
-    surrogate, counts = objective.surrogate(statistics), total_counts(objective, statistics)
     least = _LEAST_CURVATURE if least is None else least
     free = np.ones(len(weights), dtype=bool) if free is None else free
+    scores: dict[int, Any] = dict(statistics.scores)
+    for i, (group, _, part, _, _) in enumerate(objective.parameters.parts):
+        if i in scores and free[part].any():
+            scores[i] = group.near(scores[i], weights[part])
+    surrogate = objective.surrogate(statistics._replace(scores=scores))
+    counts = total_counts(objective, statistics)
     entries, rows, columns, n_columns = [np.zeros(0)], [np.zeros(0, int)], [np.zeros(0, int)], 0
     for i, (group, _, part, numbers, _) in enumerate(objective.parameters.parts):
         blocks = (

@@ -84,6 +84,7 @@ def train(
     rng: np.random.Generator,
     previous: Network | None,
     anchored: set[str],
+    remembers: bool = True,
 ) -> Fit:
     """Optimise from the values of `previous`, or else from the best of a few starts.
 
@@ -106,8 +107,8 @@ def train(
 
     informed = parameters.structure.relevant(generative.rows.observed())
     leaders = {parameters.structure.leaders[n] for n in informed}.union(generative.memory or ())
-    memory = remember(generative, weights, leaders)
-    if objective is not generative:
+    memory = remember(generative, weights, leaders) if remembers else {}
+    if remembers and objective is not generative:
         memory |= remember(objective, weights, leaders & objective.decisive)
     drawn = None
     if n_draws:

@@ -88,8 +88,6 @@ class Additive(Regression):
     per_row = True
 
     claims: tuple[str | None, ...]
-    #: Pairs of positions among the parents.
-    pairs: tuple[tuple[int, int], ...]
     knots: tuple[np.ndarray, ...]
     #: For each parent, the share of the training rows at each knot, or an even one for each state.
     shares: tuple[np.ndarray, ...]

@@ -226,6 +226,10 @@ class Group:
         """Give minus the Hessian of `score`, in blocks as `hessian_blocks` does."""
         return hessian_blocks(lambda points: -score(points)[1], weights, self.blocks)
 
+    def near(self, batch: Weighted, weights: np.ndarray) -> Score:
+        """Give a score with the slope and curvature of `batch` at these weights, but quicker."""
+        return batch
+
     def maximise(self, weights: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
         """Give the weights under which `counts` are likeliest, if there is a formula for them."""
         return None

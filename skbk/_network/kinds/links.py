@@ -50,6 +50,25 @@ class Gaps(NamedTuple):
     shares: np.ndarray
 
 
+class Copies(NamedTuple):
+    """Cases that each count several times, with a few of their states changed.
+
+    Attributes
+    ----------
+    cases : ndarray of int
+        The case that each copies, in rising order. Every case has a copy.
+    changes : sparse array of shape (n_copies, n_rows_of_values)
+        What each adds to the design of its case.
+    """
+
+    cases: np.ndarray
+    changes: Any
+
+    def of_cases(self, array: np.ndarray) -> np.ndarray:
+        """Add up the copies of each case, along the last axis."""
+        return np.add.reduceat(array, np.flatnonzero(np.diff(self.cases, prepend=-1)), axis=-1)
+
+
 class Inputs(NamedTuple):
     """The parents that are read from the cases, and so need no axis.
 
@@ -66,6 +85,7 @@ class Inputs(NamedTuple):
     design: Any
     gaps: Gaps | None = None
     response: np.ndarray | None = None
+    copies: Copies | None = None
 
 
 def factor_logs(layout: Layout, inputs: Inputs, flat: np.ndarray) -> tuple[np.ndarray, Pull]:
@@ -73,16 +93,25 @@ def factor_logs(layout: Layout, inputs: Inputs, flat: np.ndarray) -> tuple[np.nd
     values = flat.reshape(len(flat), *layout.shape).transpose(0, 2, 1)
     sums, pull_sums = _sums(layout, inputs.design, values)
     noise, pull_noise = _noise(inputs.gaps, values)
-    if inputs.response is not None:
-        logs, pull_link = _normal(sums, values[..., -1], noise, inputs.response)
+    response, copies = inputs.response, inputs.copies
+    if copies is not None:
+        moves = (copies.changes @ values.reshape(-1, layout.shape[0]).T).T
+        sums = sums.take(copies.cases, -1) + moves.reshape(len(flat), 1, layout.shape[1], -1)
+        noise, response = (a if a is None else a.take(copies.cases, -1) for a in (noise, response))
+    if response is not None:
+        logs, pull_link = _normal(sums, values[..., -1], noise, response)
     else:
         logs, pull_link = _log_odds(sums, noise, layout.order)
 
     def pull(flows: np.ndarray) -> np.ndarray:
         by_sum, by_noise, by_sd = pull_link(flows.reshape(len(flows), *logs.shape[1:]))
-        gradient = pull_sums(by_sum)
+        gradient = pull_sums(by_sum if copies is None else copies.of_cases(by_sum))
+        if copies is not None:
+            by_move = by_sum.sum(axis=(1, 2) if layout.shape[1] == 1 else 1)
+            by_row = copies.changes.T @ by_move.reshape(-1, len(copies.cases)).T
+            gradient += by_row.T.reshape(values.shape)
         if noise is not None:
-            gradient += pull_noise(by_noise)
+            gradient += pull_noise(by_noise if copies is None else copies.of_cases(by_noise))
         if layout.measured:
             gradient[..., -1] = by_sd
         return gradient.transpose(0, 2, 1).reshape(len(flat), -1)

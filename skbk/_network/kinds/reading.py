@@ -1,25 +1,25 @@
 """Reading a regression's parents from the cases, with the gaps in discrete ones summed out.
 
-A case becomes one for each combination of the states that its gaps may hide, so that the cost is
-linear in the parents and grows only with the gaps of each case.
+A case counts once for each combination of the states that its gaps may hide. Its other parents are
+added up only once, unless a gap interacts with them.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from skbk._network.kinds.group import Pull
-from skbk._network.kinds.links import Inputs, Layout, factor_logs
+from skbk._network.kinds.links import Copies, Inputs, Layout, factor_logs
 from skbk._network.variables import Family
 
 #: A case's gaps are summed out up to this many combinations, and further ones are taken as noise.
 MAX_COMBINATIONS = 256
 #: With no more combinations than this in all, every gap is summed out.
 _FEW_PARENTS = 2048
-#: The combinations that are in memory at once, times the values' rows.
+#: The numbers that are in memory at once, for the combinations of some cases.
 _MAX_CELLS = 2**23
 #: Up to this many cells a design is dense, since a sparse product takes longer to start.
 _MAX_DENSE = 2**16
@@ -33,24 +33,34 @@ class Cases(NamedTuple):
 
 
 class Reader:
-    """Computes one node's factor for some cases, from any values of its regression."""
+    """Computes one node's factor for some cases, from any values of its regression.
+
+    `levels` has the first row of the values for each discrete column that interacts with no other.
+    """
 
     def __init__(
-        self, layout: Layout, read: Callable[[Cases], Inputs], family: Family, values: np.ndarray
+        self,
+        layout: Layout,
+        read: Callable[[Cases], Inputs],
+        family: Family,
+        values: np.ndarray,
+        levels: Mapping[int, int],
     ) -> None:
-        self.layout, self.read, self.values = layout, read, values
+        self.layout, self.read, self.values, self.levels = layout, read, values, levels
         self.shares = shares_of(family, values)
         self._summed = np.zeros(values.shape, dtype=bool)
-        counts = np.ones(len(values), dtype=int)
-        few = math.prod(map(len, self.shares.values())) <= _FEW_PARENTS
+        counts, lines = np.ones((2, len(values)), dtype=int)
+        few = math.prod(map(len, self.shares.values())) * family.n_points <= _FEW_PARENTS
         for column, shares in self.shares.items():
-            fits = few or counts * len(shares) <= MAX_COMBINATIONS
-            self._summed[:, column] = np.isnan(values[:, column]) & fits
-            counts[self._summed[:, column]] *= len(shares)
+            if (empty := np.isnan(values[:, column])).any():
+                empty &= few or counts * len(shares) * family.n_points <= MAX_COMBINATIONS
+                self._summed[:, column] = empty
+                counts[empty] *= len(shares)
+                lines[empty] *= 1 if column in levels else len(shares)
+        sizes = 2 * (lines * values.shape[1] + counts * (2 + math.prod(family.shape)))
         self._pieces = [slice(None)]
-        if self._summed.any() and counts.sum() * layout.shape[0] > _MAX_CELLS:
-            piece = np.cumsum(counts) * layout.shape[0] // _MAX_CELLS
-            firsts = np.flatnonzero(np.diff(piece, prepend=-1))
+        if self._summed.any() and sizes.sum() > _MAX_CELLS:
+            firsts = np.flatnonzero(np.diff(np.cumsum(sizes) // _MAX_CELLS, prepend=-1))
             self._pieces = list(map(slice, firsts, [*firsts[1:], len(values)]))
         self._whole = self._prepare(self._pieces[0]) if len(self._pieces) == 1 else None
 
@@ -79,16 +89,19 @@ class Reader:
         values, summed = self.values[rows], self._summed[rows]
         if not summed.any():
             return self.read(Cases(values, self.shares)), None, None
-        cases, logs = np.arange(len(values)), np.zeros(len(values))
-        for column in np.flatnonzero(summed.any(axis=0)).tolist():
-            states = np.flatnonzero(self.shares[column])
-            copies = np.where(summed[cases, column], len(states), 1)
-            values = values.repeat(copies, axis=0)
-            cases, logs = cases.repeat(copies), logs.repeat(copies)
-            filled = summed[cases, column]
-            values[filled, column] = codes = np.tile(states, filled.sum() // len(states))
-            logs[filled] += np.log(self.shares[column][codes])
-        return self.read(Cases(values, self.shares)), cases, logs
+        cases, logs, values = np.arange(len(values)), np.zeros(len(values)), values.copy()
+        firsts = np.full(values.shape[1], -1)
+        firsts[list(self.levels)] = list(self.levels.values())
+        if (paired := summed & (firsts < 0)).any():
+            cases, logs, (lines, columns, states) = _combinations(paired, self.shares)
+            values, summed = values[cases], (summed & ~paired)[cases]
+            values[lines, columns] = states
+        if not summed.any():
+            return self.read(Cases(values, self.shares)), cases, logs
+        values[summed] = 0
+        copies, more = _copies(summed, self.shares, firsts, self.layout.shape[0])
+        inputs = self.read(Cases(values, self.shares))._replace(copies=copies)
+        return inputs, cases[copies.cases], logs[copies.cases] + more
 
     def _logs(
         self, flat: np.ndarray, inputs: Inputs, cases: np.ndarray | None, weights: np.ndarray | None
@@ -96,11 +109,56 @@ class Reader:
         logs, pull = factor_logs(self.layout, inputs, flat)
         if cases is None:
             return logs, pull
-        logs, firsts = logs + weights, np.flatnonzero(np.diff(cases, prepend=-1))
-        top = np.maximum.reduceat(logs, firsts, axis=-1)
-        powers = np.exp(logs - top[..., cases])
+        logs, counts = logs + weights, np.bincount(cases)
+        top = np.maximum.reduceat(logs, firsts := counts.cumsum() - counts, axis=-1)
+        powers = np.exp(logs - top.repeat(counts, axis=-1))
         sums = np.add.reduceat(powers, firsts, axis=-1)
-        return top + np.log(sums), lambda flows: pull((flows / sums)[..., cases] * powers)
+        return top + np.log(sums), lambda flows: pull((flows / sums).repeat(counts, -1) * powers)
+
+
+def _combinations(
+    gaps: np.ndarray, shares: Mapping[int, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """List the possible combinations of the states that the marked cells of each line may hide.
+
+    Gives the line and the log-probability of each; and the combination, column and state of every
+    cell that is filled.
+    """
+    used = np.flatnonzero(gaps.any(axis=0)).tolist()
+    gaps, possible = gaps[:, used], [np.flatnonzero(shares[column]) for column in used]
+    sizes = np.array([len(states) for states in possible])
+    strides = np.where(gaps, sizes, 1).cumprod(axis=1)
+    owners, numbers = _ranges(strides[:, -1])
+    filled, columns = np.nonzero(gaps[owners])
+    digits = numbers[filled] * sizes[columns] // strides[owners[filled], columns] % sizes[columns]
+    places = (sizes.cumsum() - sizes)[columns] + digits
+    logs = np.log(np.concatenate([shares[c][states] for c, states in zip(used, possible)]))
+    cells = filled, np.take(used, columns), np.concatenate(possible)[places]
+    return owners, np.bincount(filled, logs[places], len(owners)), cells
+
+
+def _copies(
+    gaps: np.ndarray, shares: Mapping[int, np.ndarray], firsts: np.ndarray, n_rows: int
+) -> tuple[Copies, np.ndarray]:
+    """Copy cases that have their first states in the `gaps`; also give each copy's log-weight."""
+    keys = np.packbits(gaps, axis=1).copy(order="C")
+    keys = keys.view(f"V{keys.shape[1]}").ravel()
+    _, examples, patterns = np.unique(keys, return_index=True, return_inverse=True)
+    owners, logs, (filled, columns, states) = _combinations(gaps[examples], shares)
+    rows = np.column_stack([firsts[columns] + states, firsts[columns]])[states > 0].ravel()
+    starts = 2 * np.searchsorted(filled[states > 0], np.arange(len(owners) + 1))
+    signs = np.tile([1.0, -1.0], len(rows) // 2)
+    changes = scipy.sparse.csr_array((signs, rows, starts), (len(owners), n_rows))
+    counts = np.bincount(owners)
+    cases, numbers = _ranges(counts[patterns])
+    picks = (counts.cumsum() - counts)[patterns][cases] + numbers
+    return Copies(cases, changes[picks]), logs[picks]
+
+
+def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count from 0 up to each of `counts`; give the position of the count, and the number."""
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) - (counts.cumsum() - counts).repeat(counts)
 
 
 def shares_of(family: Family, values: np.ndarray) -> dict[int, np.ndarray]:

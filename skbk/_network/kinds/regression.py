@@ -51,6 +51,8 @@ class Regression(Grouped, Parametric):
     #: For each parent, then the child: how many states (0 if continuous), and their direction.
     sizes: np.ndarray
     directions: np.ndarray
+    #: The parents that interact, as pairs of their positions.
+    pairs: tuple[tuple[int, int], ...] = ()
     #: The weight of the rows that it was calibrated on.
     n_rows: float = 0.0
     #: If it is measured: the scale on which it is normal, whether training may choose that, and the
@@ -103,9 +105,12 @@ class Regression(Grouped, Parametric):
 
     def reader(self, family: Family, values: np.ndarray) -> FactorLogs:
         """Prepare a factor for some cases, as a function of the flattened values."""
-        return Reader(
-            self.layout(family), functools.partial(self._read_cases, family), family, values
-        )
+        firsts = {v.name: rows.start for v, rows in zip(family.parents, self._parts[1:])}
+        paired = {family.parents[i].name for pair in self.pairs for i in pair}
+        read = enumerate(family.read if family.inputs else ())
+        levels = {j: firsts[v.name] for j, v in read if v.states and v.name not in paired}
+        cases = functools.partial(self._read_cases, family)
+        return Reader(self.layout(family), cases, family, values, levels)
 
     def _read_cases(self, family: Family, cases: Cases) -> Inputs:
         """Read the parents that have no axis, and the variable itself if it is measured."""
@@ -125,9 +130,13 @@ class Regression(Grouped, Parametric):
         """Give cases, each with a combination of the parents that have axes, as if read."""
         return all_read(family, values, combinations, cases)
 
+    def design(self, family: Family, values: np.ndarray) -> Any:
+        """Give what multiplies each row of the values in some cases. A gap has the mean of that."""
+        return self._read_cases(family, Cases(values, shares_of(family, values))).design
+
     def remembered(self, family: Family, values: np.ndarray) -> Any:
         """Give the design of some cases, with a measurement's value in its last column."""
-        design, _, response = self._read_cases(family, Cases(values, shares_of(family, values)))
+        design, _, response, _ = self._read_cases(family, Cases(values, shares_of(family, values)))
         if response is None:
             return design
         design = design if isinstance(design, np.ndarray) else design.toarray()

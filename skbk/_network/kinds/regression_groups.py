@@ -21,6 +21,7 @@ from skbk._network.kinds.group import (
     Weighted,
     consecutive,
 )
+from skbk._network.kinds.information import has_information, information
 from skbk._network.kinds.knowledge import TINY, Knowledge, Prior
 from skbk._network.kinds.links import Inputs, factor_logs
 from skbk._network.kinds.listing import NO_ROWS
@@ -110,6 +111,23 @@ class RegressionGroup(_Weighted, DensityGroup):
     def _steps(self) -> np.ndarray:
         return np.concatenate([k.steps().repeat(k.values.shape[1]) for k, _ in self.members])
 
+    def near(self, batch: Weighted, weights: np.ndarray) -> Score:
+        if not all(map(has_information, self.members)):
+            return batch
+        centre, kinds = self.numbers(weights[None])[0], [k for k, _ in self.members]
+        flat, slope = batch.total(information, kinds, centre[0]), batch(centre)[1]
+        if np.isnan(flat).any():
+            return batch
+        parts = consecutive(k.values.size**2 for k in kinds)
+        matrices = [flat[part].reshape(len(k.values), -1) for k, part in zip(kinds, parts)]
+
+        def parabola(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            move = numbers - centre
+            bend = np.hstack([move[:, span] @ m for span, m in zip(self.spans, matrices)])
+            return (move * (slope - bend / 2)).sum(axis=1), slope - bend
+
+        return parabola
+
     def remember(self, past: Past) -> list[Record]:
         kinds = {i: knowledge for i, (knowledge, _) in enumerate(self.members)}
         kinds = {i: k for i, k in kinds.items() if _n_covariances(k) <= MAX_COVARIANCES}
@@ -168,7 +186,7 @@ class RegressionGroup(_Weighted, DensityGroup):
         """Prepare to add the logs of a stack to their lines, and its gradient to the slopes."""
         read, spans = readers[0], [self.spans[tied[0].member] for tied in uses]
         if readers[1:]:
-            designs, _, responses = zip(*(reader.stackable for reader in readers))
+            designs, _, responses, _ = zip(*(reader.stackable for reader in readers))
             response = np.hstack(responses) if read.layout.measured else None
             inputs = Inputs(np.array(designs), None, response)
             read = functools.partial(factor_logs, read.layout, inputs)
