@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     ----------
     rows : ndarray
         The position in X of each row that is left.
+    share : float
+        For a pilot, the share of the table's rows that it has.
     """
 
     features: list[Column]
@@ -35,6 +37,7 @@ class Batch(NamedTuple):
     unlabeled: list[Column]
     weights: np.ndarray
     rows: np.ndarray
+    share: float = 1.0
 
     @property
     def n_unlabeled(self) -> int:
@@ -176,7 +179,7 @@ def read_batch(
         return [Column(c.name, c.cells[rows]) for c in columns] if len(rows) < n_rows else columns
 
     for labelled, other in zip(features, more):
-        _check_same_units(labelled, other)
+        check_same_units(labelled, other)
     return Batch(kept(features), kept(labels), kept(side_columns), more, weights[rows], rows)
 
 
@@ -239,7 +242,7 @@ def _unlabeled_columns(unlabeled: object, table: Table, names: Sequence[str]) ->
     return [Column(name, by_name[key].cells) for name, key in zip(names, expected)]
 
 
-def _check_same_units(labelled: Column, unlabeled: Column) -> None:
+def check_same_units(labelled: Column, unlabeled: Column) -> None:
     """Refuse unlabelled numbers that are nowhere near those of X, as when a scaler skips them."""
     if labelled.numeric and unlabeled.numeric:
         seen, others = (n[~np.isnan(n)] for n in (labelled.numbers(), unlabeled.numbers()))
@@ -254,12 +257,15 @@ def _check_same_units(labelled: Column, unlabeled: Column) -> None:
                 )
 
 
-def sample_weights(weights: Any, n_rows: int) -> np.ndarray:
+def sample_weights(weights: Any, n_rows: int, part: bool = False) -> np.ndarray:
+    """Read the weights of a table's rows. Those of a `part` of one may all be zero."""
+    if part and not n_rows:
+        return np.zeros(0)
     if weights is None or np.isscalar(weights):
         weights = np.full(n_rows, 1.0 if weights is None else weights)
     weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight needs the shape {(n_rows,)}; got {weights.shape}.")
-    if weights.min() < 0 or not weights.any():
+    if weights.min() < 0 or not (part or weights.any()):
         raise ValueError("Sample weights cannot be negative, and cannot all be zero.")
     return weights

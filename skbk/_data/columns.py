@@ -179,6 +179,11 @@ def is_frame(data: object) -> bool:
     return hasattr(type(data), "columns")
 
 
+def is_dask(data: object) -> bool:
+    """Say whether `data` is a Dask frame, series or array, without importing Dask."""
+    return hasattr(type(data), "to_delayed") and hasattr(type(data), "__dask_graph__")
+
+
 def is_records(data: object) -> bool:
     """Say whether `data` lists rows that name their cells, as dicts and named tuples do."""
     if isinstance(data, np.ndarray):

@@ -12,9 +12,15 @@ from skbk._base.estimator import atomic
 from skbk._data.arguments import check_labels, sample_weights
 from skbk._data.matching import EMPTY
 from skbk._estimators.base import SupervisedEstimator
+from skbk._estimators.lazy import by_partition, summed
 from skbk._model import Model
 from skbk._model.intervals import prediction_intervals
 from skbk._model.prevalence import at_prevalence
+
+
+def _no_posteriors(classifier: "ACClassifier") -> Any:
+    targets = classifier.model_.task.targets
+    return classifier._per_target([np.zeros((0, len(target.labels))) for target in targets])
 
 
 class ACClassifier(ClassifierMixin, SupervisedEstimator):
@@ -281,7 +287,8 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
         Parameters
         ----------
         X : data frame or array-like of shape (n_rows, n_columns)
-            The findings. Empty cells are summed out.
+            The findings. Empty cells are summed out. The rows of a Dask frame stay on the workers,
+            and the other arguments may then name its columns; see :doc:`/scaling`.
         y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The labels. Those of several targets may have gaps.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -355,14 +362,17 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
         moved = copy.copy(self).set_params(prevalence=prevalence)
         return moved._adopt(at_prevalence(self.model_, prevalence))
 
+    @by_partition(_no_posteriors)
     def predict_proba(self, X: Any) -> Any:
         """Give the posterior of each class, of shape (n_rows, n_classes), for each target."""
         return self._per_target(self._posteriors(X, log=False))
 
+    @by_partition(_no_posteriors)
     def predict_log_proba(self, X: Any) -> Any:
         """Give the logs of `predict_proba`, exact even where that underflows to zero."""
         return self._per_target(self._posteriors(X, log=True))
 
+    @by_partition(lambda self, level=None: (_no_posteriors(self), _no_posteriors(self)))
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
         """Say how sure `predict_proba` is. This needs draws; see `n_draws`.
 
@@ -383,28 +393,36 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
         low, high = zip(*prediction_intervals(self.model_, table, level, self.n_jobs))
         return self._per_target(list(low)), self._per_target(list(high))
 
+    @by_partition(lambda self: self._labels([[]] * len(self.model_.task.targets)))
     def predict(self, X: Any) -> np.ndarray:
         """Give the most probable class, or for several targets the most probable combination."""
         table = self._read(X)
-        positions = self.model_.decisions(table, self.n_jobs, self.verbose)
+        return self._labels(self.model_.decisions(table, self.n_jobs, self.verbose))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of rows in which every target that has a label is predicted right."""
+        right, counted = summed(self, "_hits", X, y, sample_weight)
+        if not counted:
+            raise ValueError("y has no label in any row that counts, so there is nothing to score.")
+        return float(right / counted)
+
+    def _labels(self, positions: list[Any]) -> np.ndarray:
         labels = [t.labels[chosen] for t, chosen in zip(self.model_.task.targets, positions)]
         if isinstance(self.target_, str):
             return labels[0]
         alike = len({column.dtype.kind for column in labels}) == 1
         return np.column_stack([column if alike else column.astype(object) for column in labels])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the share of rows in which every target that has a label is predicted right."""
+    def _hits(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+        """Give the weight of the rows that are predicted right, and of all that have a label."""
         table, labels = self._read(X), self._later_labels(y)
         check_labels(table, labels, sample_weight)
         positions = self.model_.decisions(table, self.n_jobs, self.verbose)
         truths = [target.truth(column) for target, column in zip(self.model_.task.targets, labels)]
         known = np.not_equal(truths, EMPTY)
         right = np.all(np.equal(positions, truths) | ~known, axis=0)
-        weights = sample_weights(sample_weight, len(right)) * known.any(axis=0)
-        if not weights.any():
-            raise ValueError("y has no label in any row that counts, so there is nothing to score.")
-        return float(np.average(right, weights=weights))
+        weights = sample_weights(sample_weight, len(right), part=True) * known.any(axis=0)
+        return (weights * right).sum(), weights.sum()
 
     def _adopt(self, model: Model) -> Self:
         super()._adopt(model)

@@ -1,6 +1,8 @@
 """What the estimators of a network share: reading X, fitting, showing the model, and its file."""
 
+import contextlib
 import os
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,13 +19,15 @@ from skbk._data.arguments import (
     read_table,
     text_names,
 )
-from skbk._data.columns import Column, Table
+from skbk._data.columns import Column, Table, as_table, column_names, is_dask
 from skbk._data.labels import read_labels
 from skbk._formats import read_document, write_document
-from skbk._model import Model, fit_model, read_settings, update_model
+from skbk._model import InMemory, Model, fit_model, read_settings, update_model
 from skbk._model.edges import added_edges
 from skbk._model.model import DrawnNetworks
 from skbk._model.saving import Saved, describe, estimator_of, restore
+from skbk._model.settings import Settings
+from skbk._model.source import Source
 from skbk._model.task import Unrecorded
 from skbk._network import Network
 
@@ -88,22 +92,25 @@ class NetworkEstimator(BaseEstimator):
                 "This classifier is from a file of skbk 0.1.0, which does not tell what was "
                 "stated from what was learned. State the network, or None, with set_params."
             )
-        rowless = X_unlabeled is not None
-        if rowless and (X is None or (isinstance(X, list) and not X)):
+        if X_unlabeled is not None and (X is None or (isinstance(X, list) and not X)):
             raise ValueError(
                 "X needs its columns even if no row has a label. Write fit(rows[:0], [], "
                 "X_unlabeled=rows)."
             )
-        table = read_table(
-            self, X, reset=True, network=stated, features=self.features, rowless=rowless
-        )
-        names = feature_names(table, stated, self.features)
-        labels = self._first_labels(y, stated, names)
-        batch = read_batch(table, names, labels, sample_weight, side, X_unlabeled)
+
+        def read(X: Any, y: Any, rowless: bool) -> tuple[Table, list[str], list[Column]]:
+            table = read_table(
+                self, X, reset=True, network=stated, features=self.features, rowless=rowless
+            )
+            names = feature_names(table, stated, self.features)
+            return table, names, self._first_labels(y, stated, names)
+
         parameters = self.get_params(deep=False) | overrides
+        settings, arguments = read_settings(parameters), (X, y, sample_weight, side)
         last = getattr(self, "model_", None) if parameters.get("warm_start") else None
         start = last and (last.of_sample or last).network
-        return fit_model(stated, table, batch, read_settings(parameters), start)
+        with self._source(read, arguments, X_unlabeled, stated, settings) as source:
+            return fit_model(stated, source, settings, start)
 
     def _update_model(
         self, X: Any, y: Any, sample_weight: Any, side: Any = None, X_unlabeled: Any = None
@@ -111,10 +118,42 @@ class NetworkEstimator(BaseEstimator):
         """Learn from a later batch."""
         if as_network(self.network) != self.model_.task.stated:
             raise ValueError("The network has changed since the first batch. Call fit, or clone.")
-        table, labels = self._read(X, rowless=X_unlabeled is not None), self._later_labels(y)
-        batch = read_batch(table, self.features_, labels, sample_weight, side, X_unlabeled)
-        settings = read_settings(self.get_params(deep=False))
-        return update_model(self.model_.of_sample or self.model_, table, batch, settings)
+
+        def read(X: Any, y: Any, rowless: bool) -> tuple[Table, list[str], list[Column]]:
+            return self._read(X, rowless), self.features_, self._later_labels(y)
+
+        model = self.model_.of_sample or self.model_
+        settings, arguments = (
+            read_settings(self.get_params(deep=False)),
+            (X, y, sample_weight, side),
+        )
+        with self._source(read, arguments, X_unlabeled, model.task.stated, settings) as source:
+            return update_model(model, source, settings)
+
+    @contextlib.contextmanager
+    def _source(
+        self,
+        read: Callable[[Any, Any, bool], tuple[Table, list[str], list[Column]]],
+        arguments: tuple[Any, Any, Any, Any],
+        unlabeled: Any,
+        stated: Network | None,
+        settings: Settings,
+    ) -> Iterator[Source]:
+        """Open X, y, the weights and the side values. `read` names the first two."""
+        if not any(map(is_dask, (*arguments, unlabeled))):
+            table, names, labels = read(*arguments[:2], unlabeled is not None)
+            yield InMemory(read_batch(table, names, labels, *arguments[2:], unlabeled), table)
+            return
+        from skbk._data.partitioned import Part, Reader, blank_part
+        from skbk._model.partitions import Partitions, check_options
+
+        check_options(stated, settings)
+        X, y, _, _ = blank_part(part := Part(*arguments))
+        _, names, labels = read(X, y, True)
+        target = getattr(self, "target", None)
+        reader = Reader(column_names(as_table(X)), names, [c.name for c in labels], target)
+        with Partitions(part, unlabeled, reader) as source:
+            yield source
 
     def _first_labels(self, y: Any, stated: Network | None, features: list[str]) -> list[Column]:
         """Read y in `fit`, as a named column for each target."""

@@ -15,6 +15,7 @@ from skbk._data.arguments import check_labels, sample_weights, text_names
 from skbk._data.columns import Table, as_table
 from skbk._data.matching import sort_key
 from skbk._estimators.base import NetworkEstimator
+from skbk._estimators.lazy import by_partition, summed
 from skbk._model import Model
 from skbk._model.cells import shown_states
 from skbk._model.density import (
@@ -201,7 +202,8 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
         Parameters
         ----------
         X : data frame or array-like of shape (n_rows, n_columns)
-            The findings. Empty cells are summed out.
+            The findings. Empty cells are summed out. The rows of a Dask frame stay on the workers,
+            and `sample_weight` may then name a column; see :doc:`/scaling`.
         y : ignored
             Labels that are known for some rows belong in a column of X.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -237,6 +239,7 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
             return self.fit(X, y, sample_weight)
         return self._adopt(self._update_model(X, None, sample_weight))
 
+    @by_partition(lambda self: np.zeros(0))
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-probability of each row: low for an odd one, and -inf if it is impossible.
 
@@ -261,27 +264,26 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
         log_likelihood, _ = self._total(X, sample_weight)
         return 2 * count_parameters(learned_parameters(self.model_)) - 2 * log_likelihood
 
+    @by_partition(lambda self: np.zeros((0, len(self._latent_states()))))
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give the posterior of `latent_`, with a column for each of `states_`."""
         table = self._read(X)
-        if self.latent_ is None:
-            raise ValueError(
-                "Say which variable to predict, with the parameter latent=, or ask "
-                f"skbk.inspection.posterior. The hidden variables are {abridged(self.hidden_)}."
-            )
+        self._latent_states()
+        assert self.latent_ is not None
         (marginal,) = marginals(self.model_, [self.latent_], table, self.n_jobs)
         return marginal[:, _order(self.model_, self.latent_)]
 
+    @by_partition(lambda self: self._latent_states()[:0])
     def predict(self, X: Any) -> np.ndarray:
         """Give the most probable of `states_` in each row."""
         positions = self.predict_proba(X).argmax(axis=1)
-        assert self.states_ is not None
-        return self.states_[positions]
+        return self._latent_states()[positions]
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit to the rows, and give the most probable of `states_` in each."""
         return self.fit(X, y, sample_weight).predict(X)
 
+    @by_partition(lambda self: self._nothing_transformed())
     def transform(self, X: Any) -> Any:
         """Fill the empty cells as `skbk.inspection.impute` does, or give posteriors; see `output`.
 
@@ -355,6 +357,21 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
                 X = _with_empty_column(table, self.latent, columns.index(self.latent))
         return super()._read(X, rowless)
 
+    def _latent_states(self) -> np.ndarray:
+        """Give `states_`, or say that no variable is there to predict."""
+        if self.states_ is None:
+            raise ValueError(
+                "Say which variable to predict, with the parameter latent=, or ask "
+                f"skbk.inspection.posterior. The hidden variables are {abridged(self.hidden_)}."
+            )
+        return self.states_
+
+    def _nothing_transformed(self) -> np.ndarray | None:
+        """Give `transform` of no rows; None for a frame."""
+        if self.output == "imputed" and hasattr(self, "feature_names_in_"):
+            return None
+        return np.zeros((0, len(self.get_feature_names_out())))
+
     def _shown(self) -> list[str]:
         """Name the variables whose posteriors `transform` gives."""
         if self.latent:
@@ -365,10 +382,16 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """Give the weighted sum of the rows' log-probabilities, and that of their weights."""
+        log_likelihood, n_rows = summed(self, "_sums", X, None, sample_weight)
+        if not n_rows:
+            raise ValueError("Sample weights cannot all be zero.")
+        return log_likelihood, n_rows
+
+    def _sums(self, X: Any, y: None, sample_weight: Any) -> tuple[float, float]:
         table = self._read(X)
         check_labels(table, [], sample_weight)
         logs = log_densities(self.model_, table, self.n_jobs)
-        weights = sample_weights(sample_weight, len(logs))
+        weights = sample_weights(sample_weight, len(logs), part=True)
         return float(weights @ np.where(weights > 0, logs, 0)), float(weights.sum())
 
 

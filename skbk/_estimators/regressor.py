@@ -1,15 +1,25 @@
 """ACRegressor: a Bayesian network whose target is a measurement."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
 
 from skbk._base.estimator import atomic, check_option
-from skbk._data.arguments import as_network
+from skbk._data.arguments import as_network, check_labels, sample_weights
+from skbk._data.columns import is_dask
 from skbk._estimators.base import SupervisedEstimator
+from skbk._estimators.lazy import by_partition, summed
 from skbk._model import regression
+from skbk._network.kinds.moments import Moments
+
+
+def _no_values(regressor: "ACRegressor", pair: bool) -> Any:
+    values = regressor._shaped(np.zeros((0, len(regressor.model_.task.targets))))
+    return (values, values) if pair else values
 
 
 class ACRegressor(RegressorMixin, SupervisedEstimator):
@@ -172,7 +182,8 @@ class ACRegressor(RegressorMixin, SupervisedEstimator):
         Parameters
         ----------
         X : data frame or array-like of shape (n_rows, n_columns)
-            The findings. Empty cells are integrated out.
+            The findings. Empty cells are integrated out. The rows of a Dask frame stay on the
+            workers, and the other arguments may then name its columns; see :doc:`/scaling`.
         y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The values of the target. Those of several targets may have gaps.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -217,6 +228,7 @@ class ACRegressor(RegressorMixin, SupervisedEstimator):
             return self.fit(X, y, sample_weight, side=side, X_unlabeled=X_unlabeled)
         return self._adopt(self._update_model(X, y, sample_weight, side, X_unlabeled))
 
+    @by_partition(lambda self, return_std=False: _no_values(self, return_std))
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Give the mean of the target in each row.
 
@@ -240,6 +252,7 @@ class ACRegressor(RegressorMixin, SupervisedEstimator):
             return mean
         return mean, self._shaped(regression.spreads(self.model_, table, self.n_jobs))
 
+    @by_partition(lambda self, level=None, of=None: _no_values(self, True))
     def predict_interval(
         self, X: Any, level: float = 0.9, *, of: str = "value"
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -265,6 +278,30 @@ class ACRegressor(RegressorMixin, SupervisedEstimator):
         intervals = regression.mean_intervals if of == "mean" else regression.value_intervals
         low, high = intervals(self.model_, table, level, self.n_jobs)
         return self._shaped(low), self._shaped(high)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give R², the share of the variance of y that is explained; for several, its mean."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        scores = []
+        for squares, parts in summed(self, "_errors", X, y, sample_weight):
+            _, sd, weight = functools.reduce(Moments.joined, parts)
+            if not weight:
+                raise ValueError("Sample weights cannot all be zero.")
+            scores.append(1 - squares / (weight * sd**2) if sd else float(not squares))
+        return float(np.mean(scores))
+
+    def _errors(self, X: Any, y: Any, sample_weight: Any) -> tuple[tuple[float, list], ...]:
+        """Give each target's sum of squared errors, and the moments of its values."""
+        table, labels = self._read(X), self._later_labels(y)
+        check_labels(table, labels, sample_weight)
+        weights = sample_weights(sample_weight, len(table), part=True)
+        truths = check_array([column.numbers() for column in labels], input_name="y")
+        means = regression.means(self.model_, table, self.n_jobs, self.verbose).T
+        return tuple(
+            (weights @ np.square(truth - mean), [Moments.of(truth, weights)])
+            for truth, mean in zip(truths, means)
+        )
 
     def _shaped(self, by_target: np.ndarray) -> np.ndarray:
         return by_target[:, 0] if isinstance(self.target_, str) else by_target

@@ -62,7 +62,7 @@ def _could_be_additive(tree: Task, batch: Batch, settings: Settings) -> bool:
         return False
     n_classes, columns = len(tree.targets[0].states), [tree.network[c.name] for c in batch.features]
     n_values = n_classes * sum(len(node.variable.states) for node in columns)
-    cost = n_classes * len(columns) * len(batch.rows)
+    cost = n_classes * len(columns) * len(batch.rows) / batch.share
     return n_classes > 1 and n_values <= MAX_VALUES and cost <= _MAX_COST
 
 

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from skbk._base.blas import one_blas_thread
 from skbk._base.messages import abridged
 from skbk._compiler import copy_unknown_functions, structure_of
 from skbk._data.arguments import Batch
@@ -20,10 +22,12 @@ from skbk._model.edges import added_edges, edge_set, enlarged, grow
 from skbk._model.misreading import check_categories, check_codes
 from skbk._model.mixtures import choose_mixture
 from skbk._model.model import History, Model
-from skbk._model.predictor import describe_row, impossible_row
+from skbk._model.predictor import impossible_row
 from skbk._model.settings import Settings
+from skbk._model.source import Found, InMemory, Source, with_keys
 from skbk._model.task import Task, unanchored_target
 from skbk._network import Network
+from skbk._structure.draft import is_open
 from skbk._structure.usage import connected
 from skbk._training.anchors import unanchored
 from skbk._training.draws import MAX_R_HAT
@@ -31,30 +35,62 @@ from skbk._training.end_to_end import check_options, learned_layers, train_end_t
 from skbk._training.examples import Examples
 from skbk._training.fit import Choices, Fit, Options, calibrated, make_objective, train
 from skbk._training.objective import Objective
+from skbk._training.shards import Rows, Shards, total
 
 
 def fit_model(
-    stated: Network | None,
-    table: Any,
-    batch: Batch,
-    settings: Settings,
-    start: Network | None = None,
+    stated: Network | None, source: Source, settings: Settings, start: Network | None = None
 ) -> Model:
     """Complete the network and learn what it leaves open, from the values of `start` if given.
 
-    `batch` holds the columns of `table`, and labels for any number of targets, or for none.
+    The rows have labels for any number of targets, or for none.
     """
-    _check_something_is_trained(batch, settings)
+    seeds = settings.random_state
+    if not isinstance(seeds, Integral):
+        # The pilot may be in another process, so a generator travels there and back.
+        settings = settings._replace(random_state=(seeds := check_random_state(seeds)))
+    decisive = _is_left_to_rows(stated, settings)
+    blank, start, used = source.on_pilot(settings, decisive, _settle, stated, settings, start)
+    if used is not seeds and not isinstance(seeds, Integral):
+        seeds.set_state(used.get_state())
+    return _learn(blank, source, settings, start)
+
+
+def update_model(model: Model, source: Source, settings: Settings) -> Model:
+    """Learn from one more batch. The first settled the task, and what hidden states mean."""
+    network = source.on_pilot(settings, True, _recalibrated, model.task, settings)
+    chosen = {name: getattr(model.history, name) for name in Choices._fields}
+    chosen = {
+        name: value for name, value in chosen.items() if getattr(settings.training, name) == "auto"
+    }
+    settings = settings._replace(training=settings.training._replace(**chosen))
+    model = replace(model, task=model.task._replace(network=network))
+    return _learn(model, source, settings, model.network)
+
+
+def _is_left_to_rows(stated: Network | None, settings: Settings) -> bool:
+    """Say whether the task takes anything from the rows but which values occur."""
+    if stated is None or settings.attach_columns or settings.soft_probabilities:
+        return True
+    edges = settings.required_edges or settings.forbidden_edges
+    return bool(edges) or any(is_open(node) or node.knowledge.calibrates for node in stated)
+
+
+@one_blas_thread()
+def _settle(
+    pilot: InMemory, stated: Network | None, settings: Settings, start: Network | None
+) -> tuple[Model, Network | None, Any]:
+    """Give the untrained model, where to start, and the random state as that has left it."""
+    _check_something_is_trained(batch := pilot.batch, settings)
     if stated is None and not batch.labels:
         task, rough = choose_mixture(batch, settings)
         if rough and not (start and structure_of(start) == structure_of(rough)):
             start = rough
     else:
         task = choose_task(stated, batch, settings)
-    examples, rows = task.examples(batch, settings.class_weight, len(table))
+    examples = _as_all_rows(pilot, task, settings)
     query = examples.evidence.query(target=examples.target, classes=examples.classes)
-    merged, places = examples.merged()
-    network = calibrated(copy_unknown_functions(task.network, query), merged)
+    network = calibrated(copy_unknown_functions(task.network, query), examples)
     task = task._replace(network=network)
     if settings.classes is None:
         check_codes(task, batch)
@@ -62,25 +98,21 @@ def fit_model(
     for target in task.targets:
         if target.name in hidden:
             raise unanchored_target(target.name)
-    blank = Model(network, task, unanchored=hidden)
-    return _train(blank, merged, places, rows, table, settings, start)
+    return Model(network, task, unanchored=hidden), start, settings.random_state
 
 
-def update_model(model: Model, table: Any, batch: Batch, settings: Settings) -> Model:
-    """Learn from one more batch. The first settled the task, and what hidden states mean."""
-    check_categories(model.task, batch)
-    _check_unused(model.task, batch)
-    _check_something_is_trained(batch, settings)
-    examples, rows = model.task.examples(batch, settings.class_weight, len(table))
-    merged, places = examples.merged()
-    network = calibrated(model.task.network, merged, again=True)
-    chosen = {name: getattr(model.history, name) for name in Choices._fields}
-    chosen = {
-        name: value for name, value in chosen.items() if getattr(settings.training, name) == "auto"
-    }
-    settings = settings._replace(training=settings.training._replace(**chosen))
-    model = replace(model, task=model.task._replace(network=network))
-    return _train(model, merged, places, rows, table, settings, model.network)
+@one_blas_thread()
+def _recalibrated(pilot: InMemory, task: Task, settings: Settings) -> Network:
+    check_categories(task, pilot.batch)
+    _check_unused(task, pilot.batch)
+    _check_something_is_trained(pilot.batch, settings)
+    return calibrated(task.network, _as_all_rows(pilot, task, settings), again=True)
+
+
+def _as_all_rows(pilot: InMemory, task: Task, settings: Settings) -> Examples:
+    """Give the pilot's examples, weighing about as much as the whole table."""
+    examples = pilot.merged(task, settings)
+    return examples._replace(weights=examples.weights / pilot.batch.share)
 
 
 def _check_something_is_trained(batch: Batch, settings: Settings) -> None:
@@ -116,35 +148,66 @@ def _check_unused(task: Task, batch: Batch) -> None:
         warnings.warn(message, stacklevel=5)
 
 
-def _train(
-    model: Model,
-    merged: Examples,
-    places: np.ndarray,
-    rows: np.ndarray,
-    table: Any,
-    settings: Settings,
-    start: Network | None,
-) -> Model:
-    """Train on the `merged` examples; `places` says where among them each of `rows` went."""
-    options = settings.training
-    objective = make_objective(model.task.network, merged, options, model.memory)
-    possible = np.isfinite(objective.row_log_likelihoods(objective.parameters.start))
-    dropped = rows[~possible[places]].tolist()
-    if dropped:
-        labelled = merged.labels >= 0
-        nothing_left = not possible[labelled | ~labelled.any()].any()
-        is_first = model.memory is None and merged.target is not None
-        if settings.on_impossible == "error" or (nothing_left and is_first):
-            first = possible[places].argmin()
-            raise _impossible(objective, merged.take(places[[first]]), table, rows[first])
-        if nothing_left:
-            parameters = objective.parameters
-            network = model.network if model.memory else parameters.fitted(parameters.start)
-            history = model.history._replace(dropped_rows=dropped)
-            return replace(model, network=network, history=history)
-        objective = make_objective(model.task.network, merged.take(possible), options, model.memory)
+def _learn(model: Model, source: Source, settings: Settings, start: Network | None) -> Model:
+    """Train on all the rows, and tell the user of the impossible ones."""
+    task, seed = model.task, check_random_state(settings.random_state).randint(2**31 - 1)
+    trained, keys = source.on_rows(task, settings, _train, model, settings, start, seed)
+    if not keys:
+        return trained
+    found = source.find(task, settings, keys)
+    if trained is None:
+        raise _impossible(
+            make_objective(task.network, found.example, settings.training, None), found
+        )
+    return replace(trained, history=trained.history._replace(dropped_rows=found.positions))
 
-    seed = check_random_state(settings.random_state).randint(2**31 - 1)
+
+def _train(
+    rows: Rows, model: Model, settings: Settings, start: Network | None, seed: int
+) -> tuple[Model | None, list[int]]:
+    """Give the trained model, unless impossible rows forbid that, and the keys of those rows."""
+    with one_blas_thread():
+        options = settings.training
+        objective = make_objective(model.task.network, rows, options, model.memory)
+        keys, n_labelled, n_left, n_labelled_left = objective.total(_screen)
+        if keys:
+            nothing_left = not (n_labelled_left if n_labelled else n_left)
+            is_first = model.memory is None and rows.target is not None
+            if settings.on_impossible == "error" or (nothing_left and is_first):
+                return None, keys
+            if nothing_left:
+                parameters = objective.parameters
+                fitted = model.network if model.memory else parameters.fitted(parameters.start)
+                return replace(model, network=fitted), keys
+            rows = rows.map(_without, keys) if isinstance(rows, Shards) else _without(rows, keys)
+            objective = make_objective(model.task.network, rows, options, model.memory)
+        if not learned_layers(objective.parameters):
+            return _optimised(model, objective, settings, start, seed), keys
+    # Layers are mostly BLAS, and are trained in one place only.
+    return _optimised(model, objective, settings, start, seed), keys
+
+
+def _screen(objective: Objective) -> tuple[list[int], int, int, int]:
+    """Give the keys of the impossible rows, and count the labelled, the possible, and both."""
+    examples = objective.examples
+    possible = np.isfinite(objective.row_log_likelihoods(objective.parameters.start))
+    labelled, keys = examples.labels >= 0, [] if possible.all() else examples.keys()[~possible]
+    return [*map(int, keys)], labelled.sum(), possible.sum(), (labelled & possible).sum()
+
+
+def _without(examples: Examples, keys: list[int]) -> Any:
+    kept = np.delete(np.arange(len(examples.weights)), with_keys(examples, keys))
+    return examples.take(kept) if len(kept) else None
+
+
+def _class_totals(examples: Examples) -> np.ndarray:
+    return np.bincount(examples.labels + 1, examples.weights, len(examples.classes) + 1)[1:]
+
+
+def _optimised(
+    model: Model, objective: Objective, settings: Settings, start: Network | None, seed: int
+) -> Model:
+    options = settings.training
     if layers := learned_layers(objective.parameters):
         check_options(layers, options, settings.add_edges)
     if settings.add_edges and model.memory is None:
@@ -158,10 +221,7 @@ def _train(
         fit = train(objective, options, rng, start, anchored)
     draws = draws_of(fit, options)
     curves = fit.solution.loss_curve, fit.solution.validation_curve
-    used = objective.examples
-    totals: np.ndarray | None = np.bincount(used.labels + 1, used.weights, len(used.classes) + 1)[
-        1:
-    ]
+    totals: np.ndarray | None = total(objective.rows, _class_totals)
     if model.memory is not None:
         totals = None if model.class_totals is None else model.class_totals + totals
     return replace(
@@ -169,7 +229,7 @@ def _train(
         class_totals=totals,
         network=fit.network,
         query=objective.queries[0],
-        history=History(*fit.choices, *curves, dropped),
+        history=History(*fit.choices, *curves, []),
         memory=fit.memory,
         draws=draws,
     )
@@ -215,9 +275,7 @@ def _add_edges(
     return Model(network, task._replace(network=network, unused=unused), unanchored=hidden), start
 
 
-def _impossible(objective: Objective, example: Examples, table: Any, row: int) -> Exception:
-    parameters, n_rows = objective.parameters, len(table)
-    where = describe_row(table, row) if row < n_rows else f"Row {row - n_rows} of X_unlabeled"
+def _impossible(objective: Objective, found: Found) -> Exception:
     advice = " If other rows are possible, on_impossible='drop' trains on those alone."
-    inference = Inference(parameters.fitted(parameters.start))
-    return impossible_row(inference, example.everything(), where, advice)
+    inference = Inference(objective.parameters.fitted(objective.parameters.start))
+    return impossible_row(inference, found.example.everything(), found.where, advice)

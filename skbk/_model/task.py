@@ -1,7 +1,8 @@
 """From the arguments of `fit` to a task: a complete network, and the means to read its data."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from skbk._structure import (
     unseen_values,
     unused_columns,
 )
-from skbk._training.examples import Examples
+from skbk._training.examples import Examples, exact_sums
 
 
 class Unrecorded(Network):
@@ -52,33 +53,44 @@ class Task(NamedTuple):
     lenient: frozenset[str]
     unused: tuple[tuple[str, str], ...] = ()
 
-    def examples(self, batch: Batch, class_weight: Any, n_rows: int) -> tuple[Examples, np.ndarray]:
+    def labels(self, batch: Batch) -> list[np.ndarray]:
+        """Give the positions of each target's labels among its classes; none for measurements."""
+        return [t.encode(column) for t, column in zip(self.targets, batch.labels) if t.states]
+
+    def examples(
+        self, batch: Batch, class_weight: Any, n_rows: int, part: bool = False
+    ) -> tuple[Examples, np.ndarray]:
         """Encode a batch from a table of `n_rows`, its unlabelled rows last.
 
-        Also gives the position that each example had among the rows that the user passed.
+        Also gives the position that each example had among the rows that the user passed. A
+        `part` of a table is not judged by what it lacks, since the other parts may have that.
         """
         n_kept, n_unlabeled = len(batch.rows), batch.n_unlabeled
         measured = tuple(target.name for target in self.targets if not target.states)
         targets = [] if measured else self.targets
-        labels = [target.encode(column) for target, column in zip(targets, batch.labels)]
-        weights = batch.weights * _class_weights(class_weight, self, labels, batch.weights)
+        labels, encoder = self.labels(batch), self.encoder
+        weights = batch.weights * _class_weights(class_weight, self, labels, batch.weights, part)
+        if part:
+            encoder = copy.copy(encoder)
+            encoder.unseen = {name: new._replace(rate=1.0) for name, new in encoder.unseen.items()}
         check_variables(self.network, (), (), [column.name for column in batch.side])
         beside = [*(batch.labels if measured else ()), *batch.side]
         names = [column.name for column in beside]
-        side = Encoder(self.network, names, self.lenient, unseen=self.encoder.unseen)
+        side = Encoder(self.network, names, self.lenient, unseen=encoder.unseen)
         codes = [t.codes(column) for t, column in zip(targets[1:], batch.labels[1:])]
         others = [target.name for target in targets[1:]]
         extras = Evidence.of_codes(others, np.reshape(codes, (-1, n_kept)))
         extras = extras.beside(side.encode(beside, n_kept))
-        features = self.encoder.encode(batch.features, n_kept)
+        features = encoder.encode(batch.features, n_kept)
         if n_unlabeled:
-            features = features.then(self.encoder.encode(batch.unlabeled, n_unlabeled))
+            features = features.then(encoder.encode(batch.unlabeled, n_unlabeled))
             extras = extras.then(extras.take(np.zeros(n_unlabeled, dtype=int)).emptied())
             weights = np.append(weights, np.ones(n_unlabeled))
         examples = Examples(
             features, extras, None, (), np.full(len(weights), -1), weights, measured
         )
-        warn_of_lost_states(examples.evidence, self.network)
+        if not part:
+            warn_of_lost_states(examples.evidence, self.network)
         if targets:
             examples.labels[:n_kept] = labels[0]
             examples = examples._replace(
@@ -91,6 +103,30 @@ class Task(NamedTuple):
             (examples, rows)
             if (weights > 0).all()
             else (examples.take(weights > 0), rows[weights > 0])
+        )
+
+
+class ClassTotals(NamedTuple):
+    """For each target, the `exact_sums` of the weights of its classes, which balance them."""
+
+    sums: list[np.ndarray]
+
+    @classmethod
+    def of(cls, targets: list[Target], labels: list[np.ndarray], weights: np.ndarray) -> Self:
+        """Add up the weights of some rows."""
+        found = []
+        for target, codes in zip(targets, labels):
+            every = np.arange(len(target.labels) + 1)  # the first is for gaps
+            sums = exact_sums(np.append(codes + 1, every), np.append(weights, 0.0 * every))
+            found.append(np.array(sums)[:, 1:])
+        return cls(found)
+
+    @classmethod
+    def joined(cls, parts: Sequence["ClassTotals"]) -> Self:
+        """Add up those of the parts of a table."""
+        stacks = (np.vstack(some) for some in zip(*(part.sums for part in parts)))
+        return cls(
+            [np.array(exact_sums(np.indices(s.shape)[1].ravel(), s.ravel())) for s in stacks]
         )
 
 
@@ -203,16 +239,18 @@ def _classes_by_target(classes: Any, targets: Sequence[str]) -> dict[str, list[A
 
 
 def _class_weights(
-    class_weight: Any, task: Task, labels: list[np.ndarray], weights: np.ndarray
+    class_weight: Any, task: Task, labels: list[np.ndarray], weights: np.ndarray, part: bool
 ) -> np.ndarray | float:
     if class_weight is None:
         return 1.0
     if isinstance(class_weight, str) and class_weight == "balanced":
+        class_weight = ClassTotals.of(task.targets, labels, weights)
+    if isinstance(class_weight, ClassTotals):
         product = np.ones(len(weights))
-        for codes in labels:
+        for codes, sums in zip(labels, class_weight.sums):
             if not (known := codes >= 0).any():
                 continue
-            totals = np.bincount(codes[known], weights[known])
+            totals = sums.sum(axis=0)
             product[known] *= totals.sum() / np.count_nonzero(totals) / totals[codes[known]]
         return product
     dicts = class_weight if isinstance(class_weight, list) else [class_weight]
@@ -228,4 +266,4 @@ def _class_weights(
             target = target._replace(labels=states[list(target.states)])
         by_class[target.encode(keys, "class_weight")] = list(given.values())
         product *= by_class[codes]
-    return sample_weights(product, len(weights))
+    return sample_weights(product, len(weights), part)

@@ -69,7 +69,7 @@ def complete_network(
     With `counts`, edges and priors go by those weights of the rows, and states by all the rows.
     """
     covered = all(name in (stated or ()) for name in data.columns)
-    if stated and covered and not (required or forbidden or any(map(_is_open, stated))):
+    if stated and covered and not (required or forbidden or any(map(is_open, stated))):
         return stated
     draft = _Draft(stated, data, Graph(stated, data.columns, required, forbidden))
     if counts is not None:
@@ -85,7 +85,7 @@ def complete_network(
     return stated.with_nodes(*draft.nodes()) if stated else Network(draft.nodes())
 
 
-def _is_open(node: Node) -> bool:
+def is_open(node: Node) -> bool:
     """Say whether a node's states or bin edges are left to the data."""
     return node.states is None or (node.bins is not None and node.bins.edges is None)
 
@@ -115,7 +115,7 @@ class _Draft:
         self.numeric: set[str] = set()
         self.coded: dict[str, Coded] = {}
         self.readings: dict[str, np.ndarray] = {}
-        for node in filter(_is_open, list(self.variables.values())):
+        for node in filter(is_open, list(self.variables.values())):
             if data.measured and node.name in data.targets and not node.bins:
                 self._make_continuous(node.name)
             else:

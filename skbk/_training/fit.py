@@ -75,7 +75,12 @@ def make_objective(
     if len(set(names)) < len(network) and count_draws(objective, options.n_draws):
         # The other nodes are drawn from their priors.
         objective = Objective.of(Parameters(network, network.names), rows, prior, memory)
-    return objective.replace(n_threads=min(effective_n_jobs(options.n_jobs), cpu_count()))
+    return objective.replace(n_threads=count_threads(options))
+
+
+def count_threads(options: Options) -> int:
+    """Give the threads that a run has in this process."""
+    return min(effective_n_jobs(options.n_jobs), cpu_count())
 
 
 def train(

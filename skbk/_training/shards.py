@@ -122,7 +122,8 @@ def count_shards(structure: Structure, rows: Rows) -> int:
     if (n_rows := count_rows(rows)) < 2 * _SHARD_ROWS[0]:
         return 1
     question = {"target": rows.target, "classes": rows.classes}
-    query = choose_query(structure, outline(rows).evidence, N_PASSES * n_rows, **question)
+    made_up = rows.outline if isinstance(rows, Shards) else outline_of(rows, census(rows))
+    query = choose_query(structure, made_up.evidence, N_PASSES * n_rows, **question)
     plan = compiled(structure, query).plan
     products = max(_SHARD_PRODUCTS, _FOR_EACH_STATIC * plan.n_static_products)
     size = np.clip(products / (plan.n_products + _BLOCK_PRODUCTS * len(plan.blocks)), *_SHARD_ROWS)

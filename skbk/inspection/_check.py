@@ -19,7 +19,7 @@ from skbk._estimators.regressor import ACRegressor
 from skbk._inference.evidence import Evidence
 from skbk._inference.findings import filled, without
 from skbk._inference.inference import Inference
-from skbk._model import Model, fit_model, read_settings
+from skbk._model import InMemory, Model, fit_model, read_settings
 from skbk._network import Network
 from skbk._training.examples import Examples
 from skbk._training.fit import make_objective, train
@@ -263,7 +263,9 @@ def _fit_network(
         for name in names:
             node_of(stated, name)
     settings = read_settings(ACClassifier().set_params(**parameters).get_params())
-    model = fit_model(stated, table, read_batch(table, names, [], None, None, None), settings)
+    model = fit_model(
+        stated, InMemory(read_batch(table, names, [], None, None, None), table), settings
+    )
     return stated, (subject := Subject(model, table)), subject.evidence
 
 

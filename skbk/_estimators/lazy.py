@@ -1,0 +1,87 @@
+"""Predictions and scores for Dask collections, partition by partition."""
+
+import functools
+import operator
+import pickle
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import cloudpickle
+import numpy as np
+
+from skbk._base.spread import added
+from skbk._data.columns import is_dask
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+_AS_THEY_COME = {"enforce_metadata": False, "transform_divisions": False}
+
+
+def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
+    """Let a method of X give Dask arrays for a Dask collection, and compute nothing yet.
+
+    `like` takes the method's other arguments, and gives its result for no rows: an array, or lists
+    and tuples of them. None stands for a frame like X.
+    """
+
+    def decorate(method: Method) -> Method:
+        @functools.wraps(method)
+        def lazy(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+            if not is_dask(X):
+                return method(self, X, *args, **kwargs)
+            import dask.dataframe as dd
+
+            frame = dd.from_dask_array(X) if hasattr(X, "chunks") else X
+            table = self._read(frame._meta, rowless=True)
+            empty = table if (nothing := like(self, *args, **kwargs)) is None else nothing
+            # Sealed now, so that a later `fit` cannot change what is yet to be computed.
+            sealed = cloudpickle.dumps((self, method.__name__, args, kwargs, empty))
+            answers = frame.map_partitions(_answer, sealed, meta=table, **_AS_THEY_COME)
+            return answers if nothing is None else _arrays(answers, empty)
+
+        return cast(Method, lazy)
+
+    return decorate
+
+
+def summed(estimator: Any, method: str, X: Any, y: Any, sample_weight: Any) -> Any:
+    """Add up what a method of X, y and the weights gives for each partition that has rows."""
+    if not is_dask(X):
+        return getattr(estimator, method)(X, y, sample_weight)
+    import dask
+
+    from skbk._base.cluster import parcel
+    from skbk._data.partitioned import Part, blank_part, parts_of
+
+    parts = parts_of(arguments := Part(X, y, sample_weight))
+    estimator._read(blank_part(arguments).X, rowless=True)
+    sealed = parcel((estimator, method))
+    found = dask.compute(*(dask.delayed(_sums)(part, sealed) for part in parts))
+    if (sums := functools.reduce(added, found)) is None:
+        raise ValueError("Found 0 sample(s) in X, while a minimum of 1 is required.")
+    return sums
+
+
+@functools.lru_cache(maxsize=2)
+def _unsealed(sealed: bytes) -> tuple:
+    """Open a model once for all the partitions of a worker."""
+    return pickle.loads(sealed)
+
+
+def _answer(table: Any, sealed: bytes) -> Any:
+    estimator, method, args, kwargs, empty = _unsealed(sealed)
+    return getattr(estimator, method)(table, *args, **kwargs) if len(table) else empty
+
+
+def _sums(part: Any, sealed: tuple) -> Any:
+    return getattr(*sealed)(*part[:3]) if len(part.X) else None
+
+
+def _arrays(answers: Any, empty: Any, path: tuple[int, ...] = ()) -> Any:
+    """Make Dask arrays of the partitions' answers, in the form of `empty`."""
+    if isinstance(empty, list | tuple):
+        return type(empty)(_arrays(answers, each, (*path, i)) for i, each in enumerate(empty))
+    return answers.map_partitions(_member, path, meta=empty, **_AS_THEY_COME)
+
+
+def _member(answer: Any, path: tuple[int, ...]) -> np.ndarray:
+    return functools.reduce(operator.getitem, path, answer)
