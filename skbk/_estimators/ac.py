@@ -82,8 +82,9 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
     tol : float, default=0.05
         L-BFGS stops when no parameter is further from its best value than this many of its own
         standard errors.
-    batch_size : int, default=32
-        The distinct rows in each step of Adam.
+    batch_size : int or "auto", default="auto"
+        The distinct rows in each step of Adam. "auto" takes 32, and for a `Neural` an eighth of the
+        rows, from 32 to 256.
     learning_rate_init : float, default=0.05
         Adam's first learning rate. It falls to a tenth over 100 steps; for a `Neural`, see
         :doc:`/neural_knowledge`.
@@ -216,7 +217,7 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 0.05,
-        batch_size: int = 32,
+        batch_size: int | str = "auto",
         learning_rate_init: float = 0.05,
         validation_fraction: float = 0.2,
         n_iter_no_change: int = 10,

@@ -10,8 +10,7 @@ from skbk._base.jit import kernel
 from skbk._layers.layer import Backward, Gradients, layer
 
 
-@layer
-def dense(
+def run_dense(
     arrays: list[np.ndarray], inputs: np.ndarray, squash_last: bool
 ) -> tuple[np.ndarray, Backward]:
     """Run a stack of layers, each an array whose last row is the bias.
@@ -34,6 +33,9 @@ def dense(
         return of_arrays, gradient
 
     return units[-1], backward
+
+
+dense = layer(run_dense)
 
 
 @kernel

@@ -20,7 +20,7 @@ _DEFAULTS: dict[str, Any] = {
     "solver": "auto",
     "max_iter": 300,
     "tol": 0.05,
-    "batch_size": 32,
+    "batch_size": "auto",
     "learning_rate_init": 0.05,
     "validation_fraction": 0.2,
     "n_iter_no_change": 10,
@@ -64,13 +64,12 @@ def read_settings(parameters: Mapping[str, Any]) -> Settings:
             check_number(parameters[name], name, **bounds)
 
     check("prior_strength", "alpha", "tol", min_val=0)
-    check("max_iter", "batch_size", "n_iter_no_change", integer=True, min_val=1)
+    check("max_iter", "n_iter_no_change", integer=True, min_val=1)
     check("learning_rate_init", min_val=0, include_boundaries="neither")
     check("validation_fraction", min_val=0, max_val=1, include_boundaries="left")
-    if parameters["n_components"] != "auto":
-        check("n_components", integer=True, min_val=1)
-    if parameters["n_init"] != "auto":
-        check("n_init", integer=True, min_val=1)
+    for name in ("n_components", "n_init", "batch_size"):
+        if parameters[name] != "auto":
+            check(name, integer=True, min_val=1)
     if parameters["generative_weight"] != "auto":
         check("generative_weight", min_val=0, max_val=1)
     if parameters["sharpness"] != "auto":

@@ -4,7 +4,9 @@ The layers move together with all else that bears on them. Then they are held, a
 variables are trained around them as in any network.
 """
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from skbk._network.kinds.neural_group import NeuralGroup
 from skbk._training.adam import Descent, Schedule, adam, polynomial_decay
 from skbk._training.examples import Examples
 from skbk._training.fit import Fit, Options, train
-from skbk._training.minibatch import batch_loss
+from skbk._training.minibatch import BATCH_SIZE, Loss, batch_loss
 from skbk._training.objective import Objective
 from skbk._training.parameters import Parameters, Part
 from skbk._training.prior import Memory
@@ -24,7 +26,10 @@ from skbk._training.starts import best_start, has_symmetry
 
 #: An epoch goes over few rows several times, until it has this many steps. Else patience would run
 #: out on the plateau with which training through a circuit begins.
-_LEAST_STEPS = 12
+_LEAST_STEPS = 8
+#: "auto" cuts the rows into that many batches, as a step costs much besides its rows; but it takes
+#: no more rows than this for one, so that many rows need few epochs.
+_LARGEST_BATCH = 256
 #: Less gain than this in a row's loss is no progress. Layers creep on for long after they are good.
 _LEAST_GAIN = 0.005
 #: The epochs on all rows, in which the rate falls to zero, for each one that held-out rows chose.
@@ -134,65 +139,107 @@ def _solve(
         runs = (quasi_newton(objective, start, options.max_iter, options.tol) for start in starts)
         return min(runs, key=lambda run: run.loss_curve[-1])
 
-    examples, rate = objective.examples, options.learning_rate_init
+    examples = objective.examples
     order = rng.permutation(len(examples.weights))
     held_out, kept = np.split(order, [int(options.validation_fraction * len(order))])
-    rows, judges = examples.take(kept), examples.take(held_out) if len(held_out) else None
-    searches = (_descend(objective, rows, w, options, rng, lambda _: rate, judges) for w in starts)
-    search = min(searches, key=lambda run: min(run.validation_curve or run.loss_curve))
+    batches = _batches(objective, kept, options.batch_size, rng)
+    rate = options.learning_rate_init
+    if options.batch_size == "auto":
+        # A batch's gradient is surer by the root of its size.
+        rate *= math.sqrt(_size(len(kept), "auto") / BATCH_SIZE)
+    judge = _held_out_loss(objective, examples.take(held_out)) if len(held_out) else None
+    tried = (_descend(objective, batches, w, options, rng, lambda _: rate, judge) for w in starts)
+    search = min(tried, key=lambda run: min(run.validation_curve or run.loss_curve))
+    batches.clear()
+    batches = _batches(objective, order, options.batch_size, rng)
     n_epochs = math.ceil(_FINISH * (search.best_epoch + 1))
-    n_steps = n_epochs * math.ceil(_epoch(examples, options) / min(options.batch_size, len(order)))
     options = options._replace(max_iter=n_epochs, n_iter_no_change=n_epochs)
-    falling = polynomial_decay(rate, 0, n_steps, power=1)
-    finish = _descend(objective, examples, search.weights, options, rng, falling, None)
+    falling = polynomial_decay(rate, 0, n_epochs * len(batches), power=1)
+    finish = _descend(objective, batches, search.weights, options, rng, falling, None)
     return Solution(
         finish.weights, search.loss_curve, search.converged, search.validation_curve or None
     )
 
 
-def _epoch(examples: Examples, options: Options) -> int:
-    """Count the rows of an epoch, with their repeats."""
-    n_rows = len(examples.weights)
-    return n_rows * math.ceil(_LEAST_STEPS * min(options.batch_size / n_rows, 1))
+def _size(n_rows: int, stated: int | str) -> int:
+    """Give the most rows in a batch."""
+    if isinstance(stated, str):
+        return min(max(math.ceil(n_rows / _LEAST_STEPS), BATCH_SIZE), _LARGEST_BATCH)
+    return stated
 
 
-def _descend(
-    objective: Objective,
-    examples: Examples,
-    start: np.ndarray,
-    options: Options,
-    rng: np.random.Generator,
-    schedule: Schedule,
-    judges: Examples | None,
-) -> Descent:
-    """Run Adam on some examples, until the loss of the `judges`, or else their own, stalls."""
-    of_batch, (_, group) = batch_loss(objective, examples), _layers(objective)
-    n_rows = len(examples.weights)
+def _batches(
+    objective: Objective, rows: np.ndarray, size: int | str, rng: np.random.Generator
+) -> list[Loss]:
+    """Deal rows into the batches of an epoch. All epochs share them, so each is prepared once."""
+    n_batches, examples = math.ceil(len(rows) / _size(len(rows), size)), objective.examples
+    total = examples.weights[rows].sum()
+    return [
+        batch_loss(objective, examples.take(some), len(some) / len(rows), total)
+        for _ in range(math.ceil(_LEAST_STEPS / n_batches))
+        for some in np.array_split(rng.permutation(rows), n_batches)
+    ]
 
-    def noisy_loss(weights: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
-        group.rng = rng
-        try:
-            return of_batch(weights, rows % n_rows)
-        finally:
-            group.rng = None
 
-    terms = objective.replace(examples=judges).circuits if judges else []
+def _held_out_loss(objective: Objective, judges: Examples) -> Callable[[np.ndarray], float]:
+    """Prepare minus the log-likelihood of some rows, for each row."""
+    terms = objective.replace(examples=judges).circuits
 
-    def held_out_loss(weights: np.ndarray) -> float:
-        assert judges is not None
+    def loss(weights: np.ndarray) -> float:
         numbers = objective.parameters.numbers(weights[None])
         logs = ((t.logs(numbers, objective.n_threads)[0], t.seeds, t.seeds != 0) for t in terms)
         return -sum(found[used] @ seeds[used] for found, seeds, used in logs) / judges.weights.sum()
 
+    return loss
+
+
+def _tied(objective: Objective) -> dict[str, list[str]]:
+    """Name, for each set of layers, the variables through which the rows bear on it."""
+    structure = objective.parameters.structure
+    tied: dict[str, list[str]] = {name: [] for name in _layers(objective)[0].names}
+    for name in structure.relevant(objective.examples.observed()):
+        tied.get(structure.leaders[name], []).append(name)
+    return tied
+
+
+def _noises(objective: Objective) -> np.ndarray:
+    """Give the sd of the noise on the inputs of each set of layers."""
+    noises, n_rows, (_, group) = [], objective.examples.weights.sum(), _layers(objective)
+    for (knowledge, _), (leader, tied) in zip(group.members, _tied(objective).items()):
+        n_earlier = (objective.memory or {}).get(leader, {}).get("rows", 0)
+        noises.append(knowledge.noise_for(max(len(tied), 1) * n_rows + n_earlier))
+    return np.array(noises)
+
+
+def _descend(
+    objective: Objective,
+    batches: list[Loss],
+    start: np.ndarray,
+    options: Options,
+    rng: np.random.Generator,
+    schedule: Schedule,
+    judge: Callable[[np.ndarray], float] | None,
+) -> Descent:
+    """Run Adam on the batches, in ever new orders, until the `judge` or their own loss stalls."""
+    (_, group), noises, steps = _layers(objective), _noises(objective), itertools.count()
+
+    def noisy_loss(weights: np.ndarray, chosen: np.ndarray) -> tuple[float, np.ndarray]:
+        # Noise blurs the borders that are learned, so it fades with the rate.
+        group.rng, group.noises = rng, list(noises * schedule(next(steps)) / schedule(0))
+        try:
+            return batches[chosen[0]](weights)
+        finally:
+            group.rng = None
+
     return adam(
         noisy_loss,
         start,
-        _epoch(examples, options),
+        len(batches),
         schedule=schedule,
-        batch_size=min(options.batch_size, n_rows),
+        batch_size=1,
         max_iter=options.max_iter,
         rng=rng,
-        validation_loss=held_out_loss if judges else None,
+        validation_loss=judge,
         patience=options.n_iter_no_change,
         tol=_LEAST_GAIN,
         verbose=options.verbose,
@@ -202,11 +249,9 @@ def _descend(
 def _remember(objective: Objective, weights: np.ndarray, rng: np.random.Generator) -> Memory:
     """Sum up what the rows so far said about the layers."""
     parameters, examples, memory = objective.parameters, objective.examples, {}
-    (layers, group), evidence = _layers(objective), examples.everything()
+    (_, group), evidence = _layers(objective), examples.everything()
     numbers = parameters.numbers(weights[None])[0]
-    relevant = parameters.structure.relevant(examples.observed())
-    for member, leader in enumerate(layers.names):
-        tied = [name for name in relevant if parameters.structure.leaders[name] == leader]
+    for member, (leader, tied) in enumerate(_tied(objective).items()):
         values = [evidence.family_values(parameters.network.family(name)) for name in tied]
         memory[leader] = group.summed_up(
             member,

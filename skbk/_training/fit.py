@@ -38,7 +38,7 @@ class Options(NamedTuple):
     n_init: int | str
     max_iter: int
     tol: float
-    batch_size: int
+    batch_size: int | str
     learning_rate_init: float
     validation_fraction: float
     n_iter_no_change: int

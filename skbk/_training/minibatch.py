@@ -1,29 +1,36 @@
 """Training a circuit with Adam, stopped on held-out rows, as in Chen, Choi and Darwiche."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from skbk._training.adam import Objective as BatchLoss
 from skbk._training.adam import adam, polynomial_decay
 from skbk._training.examples import Examples
 from skbk._training.objective import Objective
 from skbk._training.quasi_newton import Solution
 
+#: From the weights to a loss and its gradient.
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
 #: An epoch must lower the loss of a row by this much to count as progress.
 _LEAST_GAIN = 1e-4
+#: What "auto" stands for, as in the paper.
+BATCH_SIZE = 32
 
 
-def batch_loss(objective: Objective, training: Examples, free: Any = True) -> BatchLoss:
-    """Give minus the objective for each row of a batch of `training`, and its gradient."""
-    n_rows, mean_weight = len(training.labels), training.weights.mean()
+def batch_loss(
+    objective: Objective, batch: Examples, share: float, total: float, free: Any = True
+) -> Loss:
+    """Prepare minus the objective for each row of a batch, and its gradient.
 
-    def loss(weights: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
-        batch = objective.replace(examples=training.take(rows))
-        (value,), (slope,) = batch.circuit_posterior.replace(share=len(rows) / n_rows)(
-            weights[None]
-        )
-        return -value / (len(rows) * mean_weight), -slope * free / (len(rows) * mean_weight)
+    The batch is a `share` of some rows whose weights come to `total`.
+    """
+    posterior = objective.replace(examples=batch).circuit_posterior.replace(share=share)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        (value,), (slope,) = posterior(weights[None])
+        return -value / (share * total), slope * (free / (-share * total))
 
     return loss
 
@@ -35,7 +42,7 @@ def descend(
     rng: np.random.Generator,
     *,
     max_iter: int,
-    batch_size: int,
+    batch_size: int | str,
     learning_rate: float,
     validation_fraction: float,
     patience: int,
@@ -52,12 +59,17 @@ def descend(
         logs = validation.predictions.logs(objective.parameters.numbers(weights[None]))[0]
         return -np.average(validation.of_labels(logs), weights=validation.examples.weights)
 
+    n_rows, total = len(training.labels), training.weights.sum()
+
+    def loss(weights: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        return batch_loss(objective, training.take(rows), len(rows) / n_rows, total, free)(weights)
+
     result = adam(
-        batch_loss(objective, training, free),
+        loss,
         weights,
-        len(training.labels),
+        n_rows,
         schedule=polynomial_decay(learning_rate, learning_rate / 10, n_steps=100, power=3),
-        batch_size=batch_size,
+        batch_size=BATCH_SIZE if isinstance(batch_size, str) else batch_size,
         max_iter=max_iter,
         rng=rng,
         validation_loss=validation_loss if len(held_out) else None,

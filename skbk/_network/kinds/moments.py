@@ -36,6 +36,8 @@ class Moments(NamedTuple):
 
 
 UNCALIBRATED = Moments(0.0, 1.0, 0.0)
+#: In a `usual_change`, a cell is at most this many robust spreads out.
+_FARTHEST = 10.0
 
 
 def quantiles(column: np.ndarray, weights: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
@@ -61,3 +63,22 @@ def robust_units(column: np.ndarray, sample_weight: np.ndarray) -> tuple[float, 
     step = quantiles(np.abs(column[apart] - median), weights[apart], 0.5)
     mostly_one = weights[apart].sum() <= weights.sum() / 2
     return float(median), float(step * (0.5 if mostly_one else 1.4826))
+
+
+def usual_change(column: np.ndarray, sample_weight: np.ndarray) -> tuple[float, float]:
+    """Give the mean, and the sd that pairs of rows show if they differ. Wild cells are tamed.
+
+    That is the sd if all values differ. But where most rows have one value, as in a pixel at the
+    edge of an image, it is the size of the other values, however few those are.
+    """
+    filled = ~np.isnan(column)
+    values, places = np.unique(column[filled], return_inverse=True)
+    weights = np.bincount(places, sample_weight[filled])
+    median, spread = robust_units(values, weights)
+    if not spread:
+        return median, 0.0
+    tamed = np.clip(values, median - _FARTHEST * spread, median + _FARTHEST * spread)
+    mean, sd, total = Moments.of(tamed, weights)
+    shares = weights / total
+    # One less the sum of the squares, which would round to zero if one share had nearly all.
+    return mean, sd / math.sqrt(2 * shares[1:] @ shares[:-1].cumsum())

@@ -12,6 +12,7 @@ from skbk._layers.stack import Stack
 from skbk._network.content import frozen
 from skbk._network.kinds.group import Grouped
 from skbk._network.kinds.listing import Listing
+from skbk._network.kinds.moments import Moments, usual_change
 from skbk._network.kinds.neural_group import NeuralGroup
 from skbk._network.kinds.records import Record, read_numbers
 from skbk._network.variables import Family
@@ -23,15 +24,20 @@ _N_HIDDEN = 64
 _LAST_SIDE, _EARLY_FILTERS, _LAST_FILTERS = 7, 16, 32
 #: An input counts as at most this many sds from its mean, so that no wild cell decides alone.
 _REACH = 8.0
-_SETTINGS = ("hidden_layer_sizes", "image_shape", "filters", "kernel_size", "dropout", "penalty")
+#: The variance of the inputs' noise is this over the cases for each input, so it fades as a prior
+#: does. Its sd has a limit, since with few cases it would drown the inputs.
+_NOISY_CASES, _MOST_NOISE = 3.0, 0.6
+_LAYOUT = ("hidden_layer_sizes", "image_shape", "filters", "kernel_size")
+_SETTINGS = (*_LAYOUT, "dropout", "input_noise", "penalty")
 
 
 class Neural(Grouped):
     """A neural network that gives a discrete variable's probabilities from its parents.
 
     The continuous parents are its inputs, which it standardises itself. Each combination of the
-    states of any discrete parents has an output layer of its own. The variable may be hidden: the
-    network is trained through all else that is known. See :doc:`/neural_knowledge`.
+    states of any discrete parents has an output layer, which is held near those of the others. The
+    variable may be hidden: the network is trained through all else that is known. See
+    :doc:`/neural_knowledge`.
 
     Parameters
     ----------
@@ -47,6 +53,9 @@ class Neural(Grouped):
         The side of those filters.
     dropout : float, default=0.25
         The share of each stage's outputs that Adam drops in training.
+    input_noise : float, default=None
+        The sd of the noise that Adam adds to the standardised inputs. If None, dense layers that
+        start afresh get the root of 3 n_inputs / n_rows, up to 0.6, and others get none.
     penalty : float, default=0.1
         The precision of each weight's normal prior, around zero or its given value.
 
@@ -83,6 +92,7 @@ class Neural(Grouped):
         filters: int | Sequence[int] | None = None,
         kernel_size: int = 3,
         dropout: float = 0.25,
+        input_noise: float | None = None,
         penalty: float = 0.1,
     ) -> None:
         if hidden_layer_sizes is None:
@@ -91,6 +101,9 @@ class Neural(Grouped):
         self.image_shape = None if image_shape is None else _counts(image_shape, "image_shape")
         (self.kernel_size,) = _counts([kernel_size], "kernel_size")
         self.dropout = _amount(dropout, "dropout", 1)
+        self.input_noise = input_noise
+        if input_noise is not None:
+            self.input_noise = _amount(input_noise, "input_noise", math.inf)
         self.penalty = _amount(penalty, "penalty", math.inf)
         if self.image_shape is not None and len(self.image_shape) not in (2, 3):
             raise ValueError(
@@ -158,24 +171,29 @@ class Neural(Grouped):
     def calibrate(self, family: Family, values: np.ndarray, sample_weight: np.ndarray) -> Self:
         if self.given:
             return self
-        n_kinds = (*self.image_shape, 1)[2] if self.image_shape else values.shape[1]
-        cells = values.reshape(len(values), -1, n_kinds)
-        weights = sample_weight[:, None, None] * ~np.isnan(cells)
-        weights = weights / np.maximum(weights.sum(axis=(0, 1)), 1e-300)
-        # In units of the largest value, squares cannot overflow.
-        cells = np.nan_to_num(cells)
-        unit = np.maximum(np.abs(cells).max(axis=(0, 1)), 1e-300)
-        mean = np.einsum("rck,rck->k", weights, cells / unit)
-        sd = np.sqrt(np.einsum("rck,rck->k", weights, np.square(cells / unit - mean)))
-        both = unit * [mean, np.where(sd > 1e-12, sd, 0)]
-        return self._in_units(*np.tile(both, cells.shape[1]))
+        if not self.image_shape:
+            return self._in_units(*np.transpose([usual_change(c, sample_weight) for c in values.T]))
+        cells = values.reshape(len(values), math.prod(self.image_shape[:2]), -1)
+        weights = sample_weight.repeat(cells.shape[1])
+        channels = [
+            Moments.of(channel.ravel(), weights)[:2] for channel in np.moveaxis(cells, 2, 0)
+        ]
+        return self._in_units(*np.tile(np.transpose(channels), cells.shape[1]))
+
+    def noise_for(self, n_cases: float) -> float:
+        """Give the sd of the noise on the inputs, where the layers are trained on so many cases."""
+        if self.input_noise is not None:
+            return self.input_noise
+        if self.given or self.filters:
+            return 0.0
+        return min(math.sqrt(_NOISY_CASES * np.count_nonzero(self.sd) / n_cases), _MOST_NOISE)
 
     def _in_units(self, mean: np.ndarray, sd: np.ndarray) -> Self:
         return self.replace(mean=frozen(mean), sd=frozen(sd))
 
     def can_resume(self, earlier: "Neural") -> bool:
         """Say whether training can start from the weights of an earlier fit."""
-        layout = ("sizes", *_SETTINGS[:4])
+        layout = ("sizes", *_LAYOUT)
         alike = all(getattr(self, name) == getattr(earlier, name) for name in layout)
         # Given weights are a prior, which means something only in its own units.
         return alike and earlier.given and (not self.given or self.in_units_of(earlier) == self)

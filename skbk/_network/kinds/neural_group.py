@@ -1,20 +1,19 @@
 """Neural networks as factors of each row. Tied variables go through theirs as one batch."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skbk._layers.lanes import LANES
+from skbk._layers.noise import jitter
 from skbk._network.content import frozen
 from skbk._network.kinds.group import Densities, DensityGroup, Pull, Record, Score, Use
 from skbk._network.kinds.knowledge import Knowledge, Prior
+from skbk._network.kinds.neural_weights import UNIT, Coordinates
 
-#: What one unit of a free weight adds to a layer's weight. With it, one learning rate suits both
-#: the layers and the logits of tables.
-UNIT = 0.2
 #: The most numbers in any layer at once. More rows go in pieces, which the backward pass runs anew.
 _MAX_UNITS = 2**19
 #: The pieces of the rows, each of which is one random probe of the information.
@@ -28,9 +27,12 @@ class NeuralGroup(DensityGroup):
     ----------
     rng : Generator or None
         While it is set, outputs drop out.
+    noises : sequence of float
+        The sd of what it then adds to each member's standardised inputs.
     """
 
     rng: np.random.Generator | None = None
+    noises: Sequence[float] = ()
 
     def _starts(self) -> list[np.ndarray]:
         return [np.zeros(knowledge.stack.size) for knowledge, _ in self.members]
@@ -39,8 +41,21 @@ class NeuralGroup(DensityGroup):
     def _centre(self) -> np.ndarray:
         return np.concatenate([k.values if k.given else k.stack.neutral() for k, _ in self.members])
 
+    @cached_property
+    def _coordinates(self) -> list[Coordinates]:
+        return [Coordinates(k.stack, [n for n in k.sizes if n]) for k, _ in self.members]
+
+    def _mapped(self, method: Callable[..., np.ndarray], vectors: np.ndarray) -> np.ndarray:
+        """Apply a method of each member's coordinates to its part of each vector."""
+        found = np.empty_like(vectors)
+        for out, vector in zip(*np.atleast_2d(found, vectors)):
+            for coordinates, span in zip(self._coordinates, self.spans):
+                out[span] = method(coordinates, vector[span])
+        return found
+
     def numbers(self, weights: np.ndarray) -> tuple[np.ndarray, Pull]:
-        return self._centre + UNIT * weights, lambda slope: UNIT * slope
+        moves = self._mapped(Coordinates.moves, weights)
+        return self._centre + moves, lambda slope: self._mapped(Coordinates.pull, slope)
 
     def given_numbers(self) -> np.ndarray:
         return self._centre
@@ -49,7 +64,7 @@ class NeuralGroup(DensityGroup):
         """Give each member the values of its `earlier` self or its own, or else random ones."""
         kinds = [before or member.knowledge for before, member in zip(earlier, self.members)]
         values = [k.values if k.given else k.stack.start(rng) for k in kinds]
-        return (np.concatenate(values) - self._centre) / UNIT
+        return self._mapped(Coordinates.weights, np.concatenate(values) - self._centre)
 
     def with_numbers(self, numbers: np.ndarray) -> list[Knowledge]:
         return [k.replace(values=frozen(numbers[s])) for (k, _), s in zip(self.members, self.spans)]
@@ -78,12 +93,15 @@ class NeuralGroup(DensityGroup):
         for member, (knowledge, _) in enumerate(self.members):
             if tied := [use for use in uses if use.member == member]:
                 inputs = knowledge.standardised(np.concatenate([use.values for use in tied]))
-                batches.append((knowledge, self.spans[member], inputs, [u.lines for u in tied]))
+                batches.append((member, inputs, [use.lines for use in tied]))
 
         def add(numbers: np.ndarray, out: np.ndarray) -> Pull:
             pulls = []
             for chain in range(len(numbers)):
-                for knowledge, span, inputs, lines in batches:
+                for member, inputs, lines in batches:
+                    knowledge, span = self.members[member].knowledge, self.spans[member]
+                    if self.rng is not None and (sd := self.noises[member]):
+                        inputs = inputs + jitter(inputs.shape, sd, self.rng)
                     logs, pull_logs = _logs(knowledge, numbers[chain, span], inputs, self.rng)
                     for part, of_use in zip(lines, logs.reshape(len(lines), out.shape[-1], -1)):
                         out[chain, part] += of_use.T
@@ -123,12 +141,14 @@ class NeuralGroup(DensityGroup):
             # The discrete parents' states are taken as equally frequent.
             shares = sample_weight[rows, None] * knowledge.sizes[-1] / logs.shape[1]
             curvature += pull(np.sqrt(shares * np.exp(logs)) * rng.normal(size=logs.shape)) ** 2
-        return {"centre": numbers, "curvature": curvature + (earlier or {}).get("curvature", 0)}
+        sums = {"curvature": curvature, "rows": np.array(len(values) * sample_weight.sum())}
+        return {"centre": numbers} | {k: v + (earlier or {}).get(k, 0) for k, v in sums.items()}
 
     def _recalled(self, member: int, record: Record) -> Score:
         # At the peak, the rows' slope is what balances the prior's.
-        moved = record["centre"] - self._centre[self.spans[member]]
-        slope = self.members[member].knowledge.penalty * moved
+        coordinates, penalty = self._coordinates[member], self.members[member].knowledge.penalty
+        weights = coordinates.weights(record["centre"] - self._centre[self.spans[member]])
+        slope = coordinates.push(penalty * UNIT**2 * weights)
         return super()._recalled(member, record | {"slope": slope})
 
 
@@ -154,14 +174,15 @@ def _logs(
 
         return np.concatenate([piece(i)[0] for i in range(len(pieces))]), pull_pieces
     outputs, pull_outputs = knowledge.stack(numbers, inputs, rng)
-    logits = outputs.reshape(-1, knowledge.sizes[-1])
-    logits = logits - logits.max(axis=1, keepdims=True)
+    # NumPy is slow along a short last axis, so the states come first.
+    logits = outputs.reshape(-1, knowledge.sizes[-1]).T.copy()
+    logits -= logits.max(axis=0)
     powers = np.exp(logits)
-    sums = powers.sum(axis=1, keepdims=True)
+    sums = powers.sum(axis=0)
 
     def pull(flows: np.ndarray) -> np.ndarray:
-        flows = flows.reshape(logits.shape)
-        slope = flows - powers * (flows.sum(axis=1, keepdims=True) / sums)
-        return pull_outputs(slope.reshape(outputs.shape))
+        slope = flows.reshape(-1, len(logits)).T.copy()
+        slope -= powers * (slope.sum(axis=0) / sums)
+        return pull_outputs(slope.T.reshape(outputs.shape))
 
-    return (logits - np.log(sums)).reshape(outputs.shape), pull
+    return (logits - np.log(sums)).T.reshape(outputs.shape), pull
