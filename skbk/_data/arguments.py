@@ -56,6 +56,11 @@ def as_network(network: Any) -> Network | None:
         return Network(network)
     if isinstance(network, Sequence) or hasattr(network, "edges"):
         return Network.from_edges(network) if len(network) else None
+    if hasattr(getattr(network, "network", network), "unroll"):
+        raise TypeError(
+            "A DynamicNetwork goes with SequenceClassifier or SequenceDensity. Here, pass the "
+            "plain network that its unroll(n_steps) gives."
+        )
     raise TypeError(
         "network must be a Network, a pgmpy model, a path, a list of (parent, child) edges, a "
         f"networkx.DiGraph or None; got {type(network).__name__}."

@@ -1,17 +1,17 @@
 """Which sequence and which step each row of a long table is."""
 
-import numbers
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skbk._base.messages import closest
-from skbk._data.columns import Column, as_table, is_frame, read_columns
+from skbk._data.columns import Column, as_table, is_frame, read_column, read_columns
+from skbk._data.rows import index_of
+from skbk._data.times import Times, read_times
 from skbk._inference.evidence import Evidence
 from skbk._inference.sequences.steps import Steps
 
-#: A time may miss a whole number of steps by this much, which is rounding.
-_OFF_STEP = 1e-6
 #: More skipped steps than this, and than 100 for each row, mean that `step` is in the wrong unit.
 MAX_SKIPPED = 10**6
 
@@ -19,9 +19,19 @@ MAX_SKIPPED = 10**6
 class Clock(NamedTuple):
     """The names of the id and time columns, or None for each, and the time that a step takes."""
 
-    id: str | None
+    id: str | Sequence[str] | None
     time: str | None
     step: Any
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that together tell sequences apart."""
+        return [] if self.id is None else [self.id] if isinstance(self.id, str) else [*self.id]
+
+    @property
+    def names(self) -> list[str]:
+        """All the columns that are no variables."""
+        return [*self.ids, *([] if self.time is None else [self.time])]
 
 
 class Timeline(NamedTuple):
@@ -35,24 +45,32 @@ class Timeline(NamedTuple):
         For each row, its sequence and its step among all.
     bounds : ndarray of int
         Where each sequence begins among the steps, and where the last one ends.
-    times : pandas.Index
+    times : Times
         The time of each row.
-    unit : number or Timedelta
-        The time that a step takes.
+    clock : Clock
+        How the table was read.
     """
 
     ids: list[Any]
     sequences: np.ndarray
     places: np.ndarray
     bounds: np.ndarray
-    times: Any
-    unit: Any
+    times: Times
+    clock: Clock
 
     @property
     def last_rows(self) -> np.ndarray:
         """The latest row of each sequence."""
-        order = np.argsort(self.places)
-        return order[np.cumsum(np.bincount(self.sequences)) - 1]
+        rows = np.zeros(self.bounds[-1], np.int64)
+        rows[self.places] = np.arange(len(self.places))
+        latest = np.zeros(len(self.ids), np.int64)
+        np.maximum.at(latest, self.sequences, self.places)
+        return rows[latest]
+
+    @property
+    def stride(self) -> int:
+        """The most steps of which every distance between two rows of a sequence is a multiple."""
+        return int(np.gcd.reduce(self.places - self.bounds[self.sequences]))
 
     def extended(self, n_steps: int) -> "Timeline":
         """Let every sequence go on for some steps without rows."""
@@ -62,7 +80,8 @@ class Timeline(NamedTuple):
     def describe(self, step: int) -> str:
         """Name a step by the last row up to it."""
         row = int(np.where(self.places <= step, self.places, -1).argmax())
-        return f"Row {row} (sequence {self.ids[self.sequences[row]]!r}, time {self.times[row]})"
+        id_, time = self.ids[self.sequences[row]], self.times.labels[row]
+        return f"Row {row} (sequence {id_!r}, time {time})"
 
     def per_sequence(self, cells: np.ndarray, filled: np.ndarray, name: str, empty: Any) -> Any:
         """Give the one value that the filled rows of each sequence have."""
@@ -76,22 +95,44 @@ class Timeline(NamedTuple):
             )
         return found
 
-    def steps(self, rows: Evidence, static: tuple[str, ...], causal: bool = False) -> Steps:
-        """Put rows in their places. If `causal`, no static value may come from a later row."""
+    def as_revealed(
+        self, rows: Evidence, static: tuple[str, ...]
+    ) -> Iterator[tuple[Evidence, np.ndarray]]:
+        """Give the rows as known at the start, and after each static value that comes later.
+
+        With each come the rows from which on it holds, until the next takes over.
+        """
+        found = [*self._static(rows, static)]
+        firsts = np.full((len(found), len(self.ids)), self.bounds[-1])
+        for first, (*_, filled) in zip(firsts, found):
+            np.minimum.at(first, self.sequences[filled], self.places[filled])
+        starts = self.bounds[:-1]
+        firsts = np.sort(np.where(firsts == self.bounds[-1], starts, firsts), axis=0)
+        for cuts in (starts, *firsts[(firsts > starts).any(axis=1)]):
+            arrays, cut = [array.copy() for array in rows.arrays], cuts[self.sequences]
+            for kind, line, _, empty, _ in found:
+                arrays[kind][line, self.places > cut] = empty
+            yield rows.with_arrays(arrays), self.places >= cut
+
+    @staticmethod
+    def _static(
+        rows: Evidence, static: tuple[str, ...]
+    ) -> Iterator[tuple[int, int, str, Any, np.ndarray]]:
+        """Give each static column's array, line, name and empty value, and mark its filled rows."""
+        for kind, (names, cells) in enumerate(zip(rows[:2], rows.arrays)):
+            for line, name in ((line, name) for line, name in enumerate(names) if name in static):
+                filled = ~np.isnan(cells[line]) if kind else cells[line] >= 0
+                yield kind, line, name, np.nan if kind else -1, filled
+
+    def steps(self, rows: Evidence, static: tuple[str, ...]) -> Steps:
+        """Put rows in their places."""
         arrays, lengths = [], np.diff(self.bounds)
-        for names, cells, empty in zip(rows[:2], rows.arrays, (-1, np.nan)):
-            arrays.append(placed := np.full((len(names), self.bounds[-1]), empty, cells.dtype))
+        for cells, empty in zip(rows.arrays, (-1, np.nan)):
+            arrays.append(placed := np.full((len(cells), self.bounds[-1]), empty, cells.dtype))
             placed[:, self.places] = cells
-            for i, name in ((i, name) for i, name in enumerate(names) if name in static):
-                filled = cells[i] >= 0 if empty == -1 else ~np.isnan(cells[i])
-                values = self.per_sequence(cells[i], filled, name, empty)
-                if causal and not np.array_equal(values, placed[i, self.bounds[:-1]], True):
-                    raise ValueError(
-                        f"The static variable {name!r} is empty in the first row of a sequence and "
-                        "filled later, and filtering must not see the future. Fill it from the "
-                        "first row on, or make the later finding a variable of the step."
-                    )
-                placed[i] = values.repeat(lengths)
+        for kind, line, name, empty, filled in self._static(rows, static):
+            values = self.per_sequence(rows.arrays[kind][line], filled, name, empty)
+            arrays[kind][line] = values.repeat(lengths)
         return Steps(rows.with_arrays([*arrays, np.zeros((0, self.bounds[-1]))]), self.bounds)
 
 
@@ -111,33 +152,43 @@ def read_long(X: Any, clock: Clock) -> tuple[dict[str, Column], Timeline, Any]:
         if not all(lengths):
             raise ValueError(f"Table {lengths.index(0)} of X has no rows. A sequence needs one.")
         X = pd.concat(frames)
-    table = as_table(X)
+    table = X if isinstance(X, np.ndarray) and X.ndim > 1 else as_table(X)
     if isinstance(table, np.ndarray):
-        raise TypeError("X must be a data frame with named columns, or a list of them.")
+        raise TypeError(
+            "X must be a data frame with named columns, or a list with one for each sequence."
+        )
     if not (n_rows := len(table)):
         raise ValueError("X has no rows, and a minimum of 1 is required.")
-    columns = {str(c.name): c._replace(name=str(c.name)) for c in read_columns(table)}
+    columns = _columns(table, clock)
     if parts is not None:
-        columns.pop(clock.id or "", None)
-        sequences, ids = parts, list(range(parts[-1] + 1))
-    elif clock.id is None:
+        sequences, ids = parts, _ids_of_tables(columns, clock, parts)
+    elif not clock.ids:
         sequences, ids = np.zeros(n_rows, np.int64), [0]
     else:
-        sequences, ids = _sequences(_take(columns, clock.id, "id", "X is one sequence"))
+        sequences, ids = _sequences(columns, clock, "X is one sequence")
     if clock.time is None:
-        times, unit = pd.Index(pd.Series(sequences).groupby(sequences).cumcount()), 1
+        times = Times.even(pd.Index(pd.Series(sequences).groupby(sequences).cumcount()), 1)
     else:
         column = _take(columns, clock.time, "time", "the rows are consecutive steps")
-        times, unit = _times(column, clock.step)
-    return columns, _timeline(ids, sequences, times, unit), table
+        times = read_times(column, clock.step, sequences)
+    return columns, _timeline(ids, sequences, times, clock), table
 
 
-def sequence_numbers(X: Any, name: str) -> np.ndarray:
+def sequence_numbers(X: Any, name: str | Sequence[str]) -> np.ndarray:
     """Number the sequence of each row of a long table, or of each table of a list."""
     if is_listed(X):
         return np.arange(len(X))
-    columns = {str(column.name): column for column in read_columns(X)}
-    return _sequences(_take(columns, name, "id", ""))[0]
+    clock = Clock(name, None, 1)
+    return _sequences(_columns(as_table(X), clock), clock, "")[0]
+
+
+def _columns(table: Any, clock: Clock) -> dict[str, Column]:
+    """Give the columns, and the levels of the index that hold the id or the time."""
+    columns = {str(c.name): c._replace(name=str(c.name)) for c in read_columns(table)}
+    if (index := index_of(table)) is not None:
+        for name in set(clock.names).intersection(index.names).difference(columns):
+            columns[name] = read_column(index.get_level_values(name).to_series(), name)
+    return columns
 
 
 def _as_pandas(frame: Any) -> Any:
@@ -159,65 +210,71 @@ def _take(columns: dict[str, Column], name: str, role: str, otherwise: str) -> C
     return column
 
 
-def _sequences(column: Column) -> tuple[np.ndarray, list[Any]]:
+def _sequences(
+    columns: dict[str, Column], clock: Clock, otherwise: str
+) -> tuple[np.ndarray, list[Any]]:
+    """Take out the id columns, and give each row's sequence and the id of each sequence."""
     import pandas as pd
 
-    index, values = column.factorize()
-    sequences, used = pd.factorize(index)
-    return sequences.astype(np.int64), [values[i] for i in used]
+    found = [_take(columns, name, "id", otherwise).factorize() for name in clock.ids]
+    sequences = np.zeros(len(found[0][0]), np.int64)
+    for name, (index, values) in zip(clock.ids, found):
+        _check_distinct(name, values)
+        sequences = pd.factorize(sequences * len(values) + index)[0].astype(np.int64)
+    rows = np.zeros(sequences.max(initial=-1) + 1, np.int64)
+    rows[sequences] = np.arange(len(sequences))
+    parts = [[values[i] for i in index[rows].tolist()] for index, values in found]
+    return sequences, parts[0] if len(parts) == 1 else list(zip(*parts))
 
 
-def _times(column: Column, step: Any) -> tuple[Any, Any]:
-    import pandas as pd
-
-    cells = column.cells.to_list() if hasattr(column.cells, "replace_strict") else column.cells
-    times = pd.Index(cells).infer_objects()
-    if times.inferred_type == "date":
-        times = pd.to_datetime(times)
-    is_number = isinstance(step, numbers.Real) and not isinstance(step, np.timedelta64)
-    if times.dtype.kind in "mM":
-        if is_number:
+def _check_distinct(name: str, values: list[Any]) -> None:
+    """Refuse ids such as 7, "7" and "7 ", which may be one sequence or several."""
+    seen: dict[str, Any] = {}
+    for value in values if any(isinstance(value, str) for value in values) else ():
+        whole = isinstance(value, float) and value.is_integer()
+        if (other := seen.setdefault(str(int(value) if whole else value).strip(), value)) != value:
             raise ValueError(
-                f"The time column {column.name!r} holds dates or durations, so say how long a step "
-                "is, as in step='1D' or step='15min'."
+                f"The id column {name!r} has both {other!r} and {value!r}. If they are one "
+                "sequence, spell them alike, as with .astype(str).str.strip(); if not, rename one."
             )
-        unit = pd.Timedelta(step)
-    elif times.dtype.kind in "iuf" and np.isfinite(times.to_numpy(float)).all():
-        if not is_number:
-            raise ValueError(f"{column.name!r} holds numbers, so step must be one; got {step!r}.")
-        times, unit = times.astype(float if times.dtype.kind == "f" else np.int64), step
-    else:
+
+
+def _ids_of_tables(columns: dict[str, Column], clock: Clock, parts: np.ndarray) -> list[Any]:
+    """Name the tables of a list by their own ids if those differ, and else by their positions."""
+    positions = list(range(parts[-1] + 1))
+    if not clock.ids or not all(n in columns and columns[n].filled().all() for n in clock.ids):
+        for name in clock.ids:
+            columns.pop(name, None)
+        return positions
+    sequences, ids = _sequences(columns, clock, "")
+    if (mixed := (np.diff(sequences) != 0) & (np.diff(parts) == 0)).any():
         raise ValueError(
-            f"The time column {column.name!r} must hold finite numbers, dates or durations; got "
-            f"{times[0]!r}. Convert it with pandas.to_numeric or pandas.to_datetime."
+            f"Table {parts[mixed.argmax()]} of X has several ids, but each table of a list is one "
+            "sequence. Split it, or pass all the rows as one long table."
         )
-    if not unit > unit * 0:
-        raise ValueError(f"step must be above zero; got {step!r}.")
-    return times, unit
+    return ids if len(ids) == len(positions) else positions
 
 
-def _timeline(ids: list[Any], sequences: np.ndarray, times: Any, unit: Any) -> Timeline:
-    elapsed = np.asarray((times - times.min()) / unit, dtype=float)
-    starts, ends = np.full(len(ids), np.inf), np.zeros(len(ids))
-    np.minimum.at(starts, sequences, elapsed)
-    steps = np.rint(exact := elapsed - starts[sequences])
+def _timeline(ids: list[Any], sequences: np.ndarray, times: Times, clock: Clock) -> Timeline:
+    steps, ends = np.rint(times.since_start(sequences)), np.zeros(len(ids))
     np.maximum.at(ends, sequences, steps)
+    n_rows, unit = len(steps), clock.step
 
     def where(row: Any) -> str:
-        return f"The sequence {ids[sequences[row]]!r} has the time {times[row]}"
+        return f"The sequence {ids[sequences[row]]!r} has the time {times.labels[row]}"
 
-    if (off := np.abs(exact - steps) > _OFF_STEP).any():
+    if (off := times.off_step(sequences)).any():
         raise ValueError(
             f"{where(off.argmax())}, which is no whole number of steps of {unit} after its first. "
             "Round the times, or pass a smaller step=."
         )
-    if (n_steps := ends.sum() + len(ids)) - len(times) > max(MAX_SKIPPED, 100 * len(times)):
+    if (n_steps := ends.sum() + len(ids)) - n_rows > max(MAX_SKIPPED, 100 * n_rows):
         raise ValueError(
-            f"With steps of {unit}, these {len(times):,} rows span {n_steps:,.0f} steps. Pass the "
+            f"With steps of {unit}, these {n_rows:,} rows span {n_steps:,.0f} steps. Pass the "
             "time between two steps as step=."
         )
     bounds = np.append(0, np.cumsum(ends + 1)).astype(np.int64)
     places = bounds[sequences] + steps.astype(np.int64)
     if (twice := np.bincount(places)[places] > 1).any():
-        raise ValueError(f"{where(twice.argmax())} more than once. Keep one row for each time.")
-    return Timeline(ids, sequences, places, bounds, times, unit)
+        raise ValueError(f"{where(twice.argmax())} more than once. Keep one row for each step.")
+    return Timeline(ids, sequences, places, bounds, times, clock)

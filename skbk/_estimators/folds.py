@@ -1,6 +1,7 @@
 """Keeping each sequence in one fold."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,13 @@ from sklearn.utils import check_random_state
 from skbk._base.estimator import check_number
 from skbk._data.columns import read_column
 from skbk._data.timeline import Timeline, sequence_numbers
+
+_KEEP_WHOLE = (
+    "To cross-validate, pass cv=SequenceKFold(), or a list with a table for each sequence."
+)
+#: A score leaves out split sequences only while most rows remain. Otherwise the splitter pays no
+#: heed to sequences, and those that happen to be whole are the short ones.
+_LEAST_WHOLE = 0.5
 
 
 class SequenceKFold(BaseCrossValidator):
@@ -21,7 +29,7 @@ class SequenceKFold(BaseCrossValidator):
     ----------
     n_splits : int, default=5
         The number of folds.
-    id : str, default="id"
+    id : str or list of str, default="id"
         The column of X that tells sequences apart.
     shuffle : bool, default=False
         Whether to deal out the sequences at random, and not in the order of appearance.
@@ -38,7 +46,12 @@ class SequenceKFold(BaseCrossValidator):
     """
 
     def __init__(
-        self, n_splits: int = 5, *, id: str = "id", shuffle: bool = False, random_state: Any = None
+        self,
+        n_splits: int = 5,
+        *,
+        id: str | Sequence[str] = "id",
+        shuffle: bool = False,
+        random_state: Any = None,
     ) -> None:
         check_number(n_splits, "n_splits", integer=True, min_val=2)
         self.n_splits = n_splits
@@ -77,20 +90,34 @@ class Trained(NamedTuple):
         from pandas.util import hash_array
 
         ids = hash_array(np.array(list(map(str, timeline.ids)), dtype=object))
-        times = timeline.times
-        moments = times.as_unit("ns").asi8 if times.dtype.kind in "mM" else times.to_numpy(float)
+        times = timeline.times.labels
+        if times.dtype.kind in "iufmM":
+            moments = (
+                times.to_numpy(float) if times.dtype.kind in "iuf" else times.as_unit("ns").asi8
+            )
+        else:
+            moments = times.astype(str).to_numpy(object)
         return cls(ids, ids[timeline.sequences] ^ hash_array(moments))
 
-    def check_whole(self, timeline: Timeline) -> None:
-        """Refuse the remaining rows of a training sequence, which a split by rows leaves."""
+    def whole(self, timeline: Timeline, scoring: bool) -> np.ndarray:
+        """Mark the sequences that are not the remaining rows of one that training saw.
+
+        A split by rows leaves such. They are refused, unless `scoring` can do without them.
+        """
         other = Trained.of(timeline)
-        if not (split := np.isin(other.ids, self.ids)).any():
-            return
-        split[timeline.sequences[np.isin(other.rows, self.rows)]] = False
-        if split.any():
+        if (split := np.isin(other.ids, self.ids)).any():
+            split[timeline.sequences[np.isin(other.rows, self.rows)]] = False
+        if not split.any():
+            return ~split
+        if not scoring or np.mean(~split[timeline.sequences]) < _LEAST_WHOLE:
             raise ValueError(
                 f"The sequence {timeline.ids[split.argmax()]!r} was split: training had some of "
-                "its rows, and X has only others. To cross-validate, pass cv=SequenceKFold(), or "
-                "a list with a table for each sequence. To carry a sequence on, pass its earlier "
-                "rows too. If it is another sequence, give it another id."
+                f"its rows, and X has only others. {_KEEP_WHOLE} To carry a sequence on, pass its "
+                "earlier rows too. If it is another sequence, give it another id."
             )
+        warnings.warn(
+            f"The score leaves out {split.sum()} of {len(split)} sequences, since training had "
+            f"some of their rows. {_KEEP_WHOLE}",
+            stacklevel=4,
+        )
+        return ~split

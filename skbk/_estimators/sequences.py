@@ -14,7 +14,9 @@ from skbk._base.messages import abridged
 from skbk._data.arguments import Batch, check_labels, sample_weights
 from skbk._data.columns import Column, read_column
 from skbk._data.matching import EMPTY
+from skbk._data.rows import index_of
 from skbk._data.timeline import Clock, Timeline, is_listed, read_long
+from skbk._data.times import spelt_step
 from skbk._estimators.folds import Trained
 from skbk._formats import read_document, write_document
 from skbk._model import Model, read_settings
@@ -30,7 +32,7 @@ class SequenceEstimator(BaseEstimator):
 
     _saved_as: ClassVar[str]
     network: Any
-    id: str | None
+    id: str | Sequence[str] | None
     time: str | None
     step: Any
     warm_start: bool
@@ -40,8 +42,7 @@ class SequenceEstimator(BaseEstimator):
         check_is_fitted(self)
         parameters = self.get_params(deep=False)
         del parameters["network"]
-        if isinstance(self.step, np.timedelta64):
-            parameters["step"] = str(self.step)
+        parameters["step"] = spelt_step(self.step)
         saved = Saved(self.slices_model_, parameters, self.feature_names_in_)
         write_document(path, self.slices_model_.network, describe(saved, self._saved_as))
 
@@ -103,15 +104,19 @@ class SequenceEstimator(BaseEstimator):
     def _can_be_split(self, X: Any) -> bool:
         return not (is_listed(X) or self.id is None or self.time is None)
 
-    def _asking(self, X: Any, columns: dict[str, Column], timeline: Timeline) -> Asking:
+    def _whole(self, X: Any, timeline: Timeline, scoring: bool = False) -> np.ndarray:
+        """Mark the sequences that no splitter has cut; see `Trained.whole`."""
+        if self._trained and self._can_be_split(X):
+            return self._trained.whole(timeline, scoring)
+        return np.ones(len(timeline.ids), bool)
+
+    def _asking(self, columns: dict[str, Column], timeline: Timeline) -> Asking:
         """Read the columns of `fit`, in any order."""
         if set(columns) != set(self.features_):
             raise ValueError(
                 f"X must have the columns of fit, {abridged(self.features_)}, beside its id and "
                 f"time; got {abridged(list(columns))}."
             )
-        if self._trained and self._can_be_split(X):
-            self._trained.check_whole(timeline)
         return Asking.of(self.slices_model_, columns, timeline)
 
 
@@ -129,20 +134,20 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     target : str, default=None
         The variable that y holds; if None, the name of y. A static one is predicted from the
         whole sequence. One of the step is predicted from that step and those before it.
-    id : str or None, default="id"
-        The column that tells sequences apart; None if X is one sequence.
+    id : str, list of str or None, default="id"
+        The column or index level that tells sequences apart; None if X is one sequence.
     time : str or None, default="time"
         The column of times; None if the rows of a sequence are its steps, in order. A sequence
         begins at its earliest row.
     step : number, str or timedelta, default=1
-        The time from one step to the next, such as "1D" for dates.
+        The time from one step to the next, such as "1D" or "3 months" for dates.
     classes : list, default=None
         If y holds codes 0, 1, ..., the state that each stands for.
     prior_strength : float, default=10.0
         How many steps of data each row of a given table that is not fixed is worth.
     alpha : float, default=0.5
         The pseudo-count of each possible entry of an unknown table.
-    hidden_alpha : float, default=0.02
+    hidden_alpha : float, default=0.1
         The same for the unknown table of a hidden variable of the step. It is small because most
         moves between such states never happen, and a few imagined ones would blur their order.
     generative_weight : float or "auto", default=1.0
@@ -216,13 +221,13 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         network: Any,
         target: str | None = None,
         *,
-        id: str | None = "id",
+        id: str | Sequence[str] | None = "id",
         time: str | None = "time",
         step: Any = 1,
         classes: Sequence[Any] | None = None,
         prior_strength: float = 10.0,
         alpha: float = 0.5,
-        hidden_alpha: float = 0.02,
+        hidden_alpha: float = 0.1,
         generative_weight: float | str = 1.0,
         n_draws: int = 0,
         n_init: int | str = "auto",
@@ -266,8 +271,8 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
             The long table, or a table for each sequence.
         y : array-like, dict or None, default=None
             A label for each row, with gaps where it is not known. For a static target, also one
-            for each table of a list, or a dict by id. If None, the target is a column of X, which
-            predictions then ignore.
+            for each table of a list, or a dict or series by id. If None, the target is a column of
+            X, which predictions then ignore.
         sample_weight : array-like, default=None
             How many times each sequence counts: for each of its rows, or for each table of a list.
 
@@ -278,8 +283,8 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         name = self.target if self.target is not None else getattr(y, "name", None)
         if not isinstance(name, str):
             raise ValueError(f"Name the one variable to predict with target=; got {name!r}.")
-        read = self._read(X)
-        return self._fit(X, read, [_labels(X, y, name, *read[:2])], sample_weight)
+        read, static = self._read(X), name not in as_dynamic(self.network).repeating
+        return self._fit(X, read, [_labels(X, y, name, static, *read[:2])], sample_weight)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the logs of `predict_proba`, exact even where that underflows to zero."""
@@ -311,12 +316,14 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         """Give the share of labelled steps, or for a static target sequences, that are right."""
         check_is_fitted(self)
         columns, timeline, table = self._read(X)
-        labels = _labels(X, y, self.target_, columns, timeline)
+        # A stratified split by rows leaves whole just those sequences whose labels seldom change.
+        whole = self._whole(X, timeline, static := self.target_ in self.network_.static)
+        labels = _labels(X, y, self.target_, static, columns, timeline)
         check_labels(table, [labels], None if is_listed(X) else sample_weight)
-        logs = self._logs(table, self._asking(X, columns, timeline))
+        logs = self._logs(table, self._asking(columns, timeline))
         truth, found = self.slices_model_.task.targets[0].truth(labels), logs.argmax(axis=1)
-        weights = _row_weights(X, sample_weight, timeline)
-        if self.target_ in self.network_.static:
+        weights = _row_weights(X, sample_weight, timeline) * whole[timeline.sequences]
+        if static:
             truth = timeline.per_sequence(truth, truth != EMPTY, self.target_, EMPTY)
             found, weights = found[timeline.last_rows], weights[timeline.last_rows]
         if not (weights := weights * (truth != EMPTY)).any():
@@ -338,13 +345,16 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         check_is_fitted(self)
         columns, timeline, _ = self._read(X)
         columns.pop(self.target_, None)
-        return self._asking(X, columns, timeline)
+        self._whole(X, timeline)
+        return self._asking(columns, timeline)
 
     def _logs(self, X: Any, asking: Asking) -> np.ndarray:
-        timeline, static = asking.timeline, self.target_ in self.network_.static
-        with asking.answers((self.target_,), causal=not static) as answers:
-            logs = answers.log_final() if static else answers.log_filtered()[timeline.places]
-        logs = logs[timeline.sequences] if static and not is_listed(X) else logs
+        if self.target_ in self.network_.static:
+            with asking.answers((self.target_,)) as answers:
+                logs = answers.log_final()
+            logs = logs if is_listed(X) else logs[asking.timeline.sequences]
+        else:
+            logs = asking.log_filtered((self.target_,))
         return logs[:, list(self.slices_model_.task.targets[0].states)]
 
 
@@ -385,12 +395,12 @@ class SequenceDensity(DensityMixin, SequenceEstimator):
         self,
         network: Any,
         *,
-        id: str | None = "id",
+        id: str | Sequence[str] | None = "id",
         time: str | None = "time",
         step: Any = 1,
         prior_strength: float = 10.0,
         alpha: float = 0.5,
-        hidden_alpha: float = 0.02,
+        hidden_alpha: float = 0.1,
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 0.05,
@@ -428,28 +438,54 @@ class SequenceDensity(DensityMixin, SequenceEstimator):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-probability of each sequence, in the order in which they first appear."""
-        check_is_fitted(self)
-        with self._asking(X, *self._read(X)[:2]).answers() as answers:
-            return answers.log_likelihoods()
+        return self._log_likelihoods(X, False)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
+        return float(self._log_likelihoods(X, True).mean())
+
+    def _log_likelihoods(self, X: Any, scoring: bool) -> np.ndarray:
+        check_is_fitted(self)
+        columns, timeline, _ = self._read(X)
+        whole = self._whole(X, timeline, scoring)
+        with self._asking(columns, timeline).answers() as answers:
+            return answers.log_likelihoods()[whole]
 
 
-def _labels(X: Any, y: Any, name: str, columns: dict[str, Column], timeline: Timeline) -> Column:
+def _labels(
+    X: Any, y: Any, name: str, static: bool, columns: dict[str, Column], timeline: Timeline
+) -> Column:
     """Give a label for each row. The target's own column is taken out of `columns`."""
-    own = columns.pop(name, None)
+    own, n_rows = columns.pop(name, None), len(timeline.sequences)
     if y is None:
         if own is None:
             raise ValueError(f"Pass the labels as y, or as the column {name!r} of X.")
         return own
+    index = index_of(y)
+    if index is not None and list(index.names) == timeline.clock.ids and index.is_unique:
+        y = y.to_dict()
     if isinstance(y, Mapping):
-        y = np.array([y.get(key) for key in timeline.ids], dtype=object)[timeline.sequences]
-    column = read_column(y, name)
-    if is_listed(X) and len(column.cells) == len(X):
-        return Column(name, column.cells[timeline.sequences])
-    return column
+        if y.keys().isdisjoint(timeline.ids):
+            raise ValueError(
+                f"y has a label for none of the ids of X. It has {abridged(list(y))}, and X has "
+                f"{abridged(timeline.ids)}."
+            )
+        column = read_column(np.array([y.get(key) for key in timeline.ids], dtype=object), name)
+    elif len((column := read_column(y, name)).cells) != len(timeline.ids):
+        return column
+    elif not is_listed(X):
+        if len(timeline.ids) == n_rows or not static:
+            return column
+        raise ValueError(
+            "y has a label for each sequence, but does not say whose each is. Pass a dict by id, "
+            "a series whose index is named as the id column, or a label for each row."
+        )
+    if not static and len(timeline.ids) < n_rows:
+        raise ValueError(
+            f"{name!r} is a variable of the step, so y needs a label for each row and not one for "
+            f"each sequence. The tables may also have the labels in a column {name!r}."
+        )
+    return Column(name, column.cells[timeline.sequences])
 
 
 def _row_weights(X: Any, weights: Any, timeline: Timeline) -> np.ndarray:

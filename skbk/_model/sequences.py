@@ -5,6 +5,7 @@ Its `Model` is that of the network of two steps, so it is saved as any other.
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -30,6 +31,9 @@ from skbk._training.anchors import unanchored
 from skbk._training.end_to_end import learned_layers
 from skbk._training.fit import calibrated, train
 from skbk._training.sequences import SequenceObjective, Sequences
+
+#: From this many moves on, it is no chance if they all skip steps alike.
+_ENOUGH_MOVES = 10
 
 
 def as_dynamic(network: Any) -> DynamicNetwork:
@@ -66,13 +70,14 @@ class Asking(NamedTuple):
         """Read columns of any of the variables."""
         template = DynamicNetwork.from_slices(model.network)
         check_names(template, columns, "Column")
+        _check_clock(template, timeline)
         encoder = Encoder(model.network, list(columns), model.task.lenient)
         return cls(template, encoder.encode([*columns.values()], len(timeline.places)), timeline)
 
     @contextlib.contextmanager
-    def answers(self, asked: tuple[str, ...] = (), causal: bool = False) -> Iterator[Answers]:
+    def answers(self, asked: tuple[str, ...] = ()) -> Iterator[Answers]:
         """Prepare a question, and say which row is at fault if a sequence is impossible."""
-        steps = self.timeline.steps(self.rows, self.template.static, causal)
+        steps = self.timeline.steps(self.rows, self.template.static)
         try:
             yield Answers(self.template, steps, asked)
         except ImpossibleStepError as error:
@@ -82,6 +87,24 @@ class Asking(NamedTuple):
                 "empty a cell, or relax that knowledge. In training, on_impossible='drop' leaves "
                 "such sequences out."
             ) from None
+
+    def log_filtered(self, asked: tuple[str, ...]) -> np.ndarray:
+        """Give each row's log-posterior from no later row, not even for a static value."""
+        found = np.zeros(0)
+        for rows, since in self.timeline.as_revealed(self.rows, self.template.static):
+            with self._replace(rows=rows).answers(asked) as answers:
+                logs = answers.log_filtered()[self.timeline.places]
+            found = found if found.size else logs
+            found[since] = logs[since]
+        return found
+
+
+def _check_clock(template: DynamicNetwork, timeline: Timeline) -> None:
+    for name in (name for name in timeline.clock.names if name in template.names):
+        raise ValueError(
+            f"{name!r} is the id or the time column, and also a variable of the network. To use "
+            "its values, copy the column, and give the variable the name of the copy."
+        )
 
 
 def fit_sequences(
@@ -94,7 +117,15 @@ def fit_sequences(
     """Learn what a template leaves open, from the values of `start` if given."""
     check_names(stated, [column.name for column in batch.labels], "The target")
     check_names(stated, [column.name for column in batch.features], "Column")
+    _check_clock(stated, timeline)
     n_rows = len(timeline.places)
+    if (stride := timeline.stride) > 1 and n_rows - len(timeline.ids) >= _ENOUGH_MOVES:
+        warnings.warn(
+            f"All rows are a multiple of {stride} steps apart, so the network moves on {stride} "
+            f"times or more between them. If once is meant, pass a step= that is {stride} times "
+            f"{timeline.clock.step}.",
+            stacklevel=5,
+        )
     task = make_task(stated.slices, batch, settings)._replace(unused=())
     rows = task.encoder.encode(batch.features, n_rows)
     weights = timeline.per_sequence(batch.weights, np.ones(n_rows, bool), "sample_weight", 0)

@@ -155,6 +155,13 @@ class DynamicNetwork(Content):
         earlier = [previous(name) for name in names if name in self.repeating]
         return self.from_slices(self.slices.forget(*names, *earlier))
 
+    def tie(self, *names: str) -> Self:
+        """Make these variables share one table, as `Network.tie` does, in all steps.
+
+        One that has knowledge of its own for the first step keeps that.
+        """
+        return self.from_slices(self.slices.tie(*names))
+
     def unroll(self, n_steps: int) -> Network:
         """Give the plain, tied network of `n_steps` steps, with names such as ``"stage[0]"``."""
         if n_steps < 1:
@@ -179,7 +186,8 @@ class DynamicNetwork(Content):
         return f"<DynamicNetwork: {len(self.repeating)} repeating, {len(self.static)} static>"
 
     def __str__(self) -> str:
-        return str(self.slices)
+        note = f"Dynamic network. The row of 'name{_BEFORE}' is that variable in the first step."
+        return f"{note}\n{self.slices}"
 
     def __sklearn_clone__(self) -> Self:
         return self

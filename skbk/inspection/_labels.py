@@ -104,6 +104,11 @@ def model_of(model: Askable) -> Model:
         return fitted
     if isinstance(model, BaseEstimator) and hasattr(model, "network"):
         check_is_fitted(model)
+    if hasattr(getattr(model, "network_", model), "unroll"):
+        raise TypeError(
+            "This question is about single rows. About sequences, ask filtered, smoothed, forecast "
+            "or best_path, or pass the plain network that unroll(n_steps) gives."
+        )
     raise TypeError(
         "model must be a fitted ACClassifier, ACRegressor or ACDensity, or a Network; got "
         f"{type(model).__name__}. From a search, pass its best_estimator_; from a pipeline, its "

@@ -82,9 +82,12 @@ def forecast(model: Any, X: Any, variable: str, horizon: int = 1, **clock: Any) 
     rows = timeline.last_rows.repeat(horizon)
     ahead = np.tile(np.arange(1, horizon + 1), len(timeline.ids))
     ids = [timeline.ids[sequence] for sequence in timeline.sequences[rows]]
-    times = timeline.times[rows] + pd.Index(ahead) * timeline.unit
-    named = _clock(model, clock)
-    index = pd.MultiIndex.from_arrays([ids, times], names=[named.id or "id", named.time or "time"])
+    lasts, named = timeline.times.labels[timeline.last_rows], timeline.clock
+    first, *others = (timeline.times.after(lasts, k + 1) for k in range(horizon))
+    times = first.append(others)[(ahead - 1) * len(lasts) + timeline.sequences[rows]]
+    levels = [*zip(*ids)] if len(named.ids) > 1 and isinstance(ids[0], tuple) else [ids]
+    names = named.ids if len(named.ids) == len(levels) else ["id"]
+    index = pd.MultiIndex.from_arrays([*levels, times], names=[*names, named.time or "time"])
     asking = asking._replace(timeline=timeline)
     return _posterior(fitted, asking, variable, False, timeline.places[rows] + ahead, index)
 
@@ -148,6 +151,14 @@ def _read(model: Any, X: Any, clock: dict[str, Any]) -> tuple[Model, Asking, "pd
     return fitted, Asking.of(fitted, columns, timeline), index
 
 
+def _first_filled(asking: Asking, name: str) -> np.ndarray:
+    """Give each row the first step of its sequence that has a value for a continuous variable."""
+    timeline, filled = asking.timeline, ~np.isnan(only(asking.rows, {name}).values[0])
+    firsts = np.full(len(timeline.ids), timeline.bounds[-1])
+    np.minimum.at(firsts, timeline.sequences[filled], timeline.places[filled])
+    return firsts[timeline.sequences]
+
+
 def _posterior(
     model: Model, asking: Asking, name: str, causal: bool, places: np.ndarray, index: "pd.Index"
 ) -> "pd.DataFrame":
@@ -166,8 +177,12 @@ def _posterior(
                 "children, whose parents are discrete and the same in every step. Give it "
                 "Bins([...]), or ask inspection.posterior about the network that unroll gives."
             )
-    with asking.answers(node.parents if node.continuous else (name,), causal) as answers:
-        found = (np.exp(answers.log_filtered()) if causal else answers.smoothed())[places]
+    asked = node.parents if node.continuous else (name,)
+    if causal:
+        found = np.exp(asking.log_filtered(asked))
+    else:
+        with asking.answers(asked) as answers:
+            found = answers.smoothed()[places]
     if not node.continuous:
         return pd.DataFrame(found, index, pd.Index(state_labels(model, name), name="state"))
     steps = asking.timeline.steps(only(asking.rows, {name}), template.static)
@@ -177,5 +192,7 @@ def _posterior(
     mean = (found * means).sum(axis=1)
     sd = np.sqrt((found * (sds**2 + (means - mean[:, None]) ** 2)).sum(axis=1))
     for values in steps.evidence.values[:, places]:
+        if causal:
+            values = np.where(places >= _first_filled(asking, name), values, np.nan)
         mean, sd = np.where(np.isnan(values), mean, values), sd * np.isnan(values)
     return pd.DataFrame({"mean": mean, "sd": sd}, index).rename_axis(columns="state")

@@ -220,12 +220,10 @@ def test_faulty_tables_are_refused(panel, change, message):
         SequenceClassifier(staged()).fit(change(panel[0]), panel[1])
 
 
-def test_a_static_variable_neither_changes_nor_comes_from_the_future():
+def test_a_static_variable_has_one_value_in_any_of_the_rows():
     X = {"id": 0, "time": [0, 1], "v": [0.0, 1.0]}
     with pytest.raises(ValueError, match="'kind' holds for a whole sequence"):
         inspection.smoothed(gestures(), X | {"kind": ["calm", "busy"]}, "z")
-    with pytest.raises(ValueError, match="must not see the future"):
-        inspection.filtered(gestures(), X | {"kind": [None, "busy"]}, "z")
     found = inspection.smoothed(gestures(), X | {"kind": [None, "busy"]}, "z")
     assert_allclose(found, inspection.smoothed(gestures(), X | {"kind": "busy"}, "z"))
 
@@ -275,8 +273,3 @@ def test_hidden_states_go_with_threads_and_draws(movements):
     assert_array_equal(model.set_params(n_jobs=2).fit(X, y).predict_proba(X), expected)
     low, high = model.set_params(n_jobs=None, n_draws=8).fit(X, y).predict_interval(X[:2])
     assert (low <= high).all() and (high - low).max() > 0.01
-
-
-def test_questions_about_single_rows_are_refused(fitted, panel):
-    with pytest.raises(TypeError):
-        inspection.posterior(fitted, panel[0][["marker"]], "stage")
