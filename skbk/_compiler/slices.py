@@ -83,7 +83,15 @@ def lay_out(template: DynamicNetwork, structure: Structure, query: Query) -> Lay
         )
     axes, known = in_both(sizes), in_both({*query.complete, *query.continuous} - query.gaps)
     first = [name for name in nodes if name not in repeating]
-    pieces = (_pieces(structure, some, axes, known) for some in (first, later))
+    shown = query.complete - repeating
+
+    def narrowed(piece: Piece) -> Piece:
+        """Let a Gaussian meet only the cells of its sequence's own static states."""
+        if piece.slot and template[piece.members[0]].knowledge.is_plain_normal:
+            return piece._replace(slot=piece.slot.without(shown))
+        return piece
+
+    pieces = ([*map(narrowed, _pieces(structure, some, axes, known))] for some in (first, later))
     carried = {name: some for name, some in passed.items() if name in structure.continuous}
     return Layout(static, state, next(pieces), next(pieces), carried)
 

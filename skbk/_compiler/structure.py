@@ -127,6 +127,11 @@ class Slot(NamedTuple):
             )
         return self._replace(scope=(*spanned, *self.scope), possible=np.ones(shape, bool))
 
+    def without(self, names: Collection[object]) -> "Slot":
+        """Take some axes from a density, which is then given for each row's own states alone."""
+        kept = {n: size for n, size in zip(self.scope, self.possible.shape) if n not in names}
+        return self._replace(scope=tuple(kept), possible=np.ones([*kept.values()], bool))
+
     @property
     def per_row(self) -> bool:
         return self.start < 0

@@ -219,6 +219,11 @@ class Family(NamedTuple):
             return self
         return self._replace(inputs=tuple(pair for pair in self.inputs if pair[0] not in names))
 
+    def over(self, scope: Collection[object]) -> "Family":
+        """Give an axis to the discrete parents in `scope`, and make inputs of all the others."""
+        shares, names = dict(self.inputs), (v.name for v in self.parents if v.states)
+        return self._replace(inputs=tuple((n, shares.get(n)) for n in names if n not in scope))
+
     @property
     def name(self) -> str:
         return self.child.name

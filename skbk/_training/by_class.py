@@ -4,49 +4,48 @@ Its likelihood is a sum over the classes, each with its own weights and its own 
 seldom good for all of them, so each class keeps the start that suits its own rows.
 """
 
+import copy
+
 import numpy as np
 
 from skbk._base.parallel import starmap
+from skbk._network.kinds.group import Score
 from skbk._training.objective import LogPosterior, Objective
 from skbk._training.quasi_newton import em_step
 
 #: The steps of EM after which starts are compared. By then the states have found their places.
-_N_STEPS = 8
+_N_STEPS = 16
 #: A slope that is no greater is what rounding leaves of zero.
 _ROUNDING = 1e-8
-
-
-def splits_by_class(objective: Objective) -> bool:
-    """Say whether all rows have labels, and all that is learned of hidden states is by class."""
-    examples, network = objective.examples, objective.parameters.network
-    if examples.target is None or examples.labels.min() < 0 or network.constraints:
-        return False
-    seen, nodes = examples.observed(), [network[name] for name in objective.parameters.places]
-    return all(
-        examples.target in node.parents
-        and (node.knowledge.is_plain or node.knowledge.is_plain_normal)
-        for node in nodes
-        if not seen.issuperset((node.name, *node.parents))
-    )
 
 
 def best_of_each_class(
     objective: Objective, starts: list[np.ndarray], n_jobs: int | None
 ) -> np.ndarray:
     """Take the weights that one class alone informs from the start that is best for that class."""
-    examples, parameters = objective.examples, objective.parameters
     runs = list(starmap(_settle, ((objective, start) for start in starts), n_jobs))
     ends, scores = (np.array(found) for found in zip(*runs))
-    labels, informs = np.unique(examples.labels), []
-    nothing: list[list] = [[]] * len(parameters.parts)
-    for label in labels:
-        terms = objective.replace(examples=examples.take(examples.labels == label)).circuits
-        slope = LogPosterior(parameters, nothing, nothing, terms)(starts[0][None])[1][0]
-        informs.append(np.abs(slope) > _ROUNDING)
-    weights, alone = ends[scores.sum(axis=1).argmax()].copy(), np.sum(informs, axis=0) == 1
-    for label, informed in zip(labels, informs):
-        weights[informed & alone] = ends[scores[:, label].argmax(), informed & alone]
-    return weights
+    owners = _owners(objective, starts[0])
+    best = np.where(owners < 0, scores.sum(axis=1).argmax(), scores.argmax(axis=0)[owners])
+    return ends[best, np.arange(len(best))]
+
+
+def _owners(objective: Objective, weights: np.ndarray) -> np.ndarray:
+    """Give the one class whose rows bear on each weight, or -1, finding it bit by bit."""
+    labels, nothing = objective.examples.labels, [list[Score]()] * len(objective.parameters.parts)
+
+    def informed(rows: np.ndarray) -> np.ndarray:
+        term = copy.copy(objective.circuits[0])
+        term.seeds = term.seeds * rows
+        slope = LogPosterior(objective.parameters, nothing, nothing, [term])(weights[None])[1][0]
+        return np.abs(slope) > _ROUNDING
+
+    owners, alone = np.zeros(len(weights), int), np.ones(len(weights), bool)
+    for bit in 2 ** np.arange(int(labels.max()).bit_length()):
+        by_those_with, by_the_others = informed(labels & bit > 0), informed(labels & bit == 0)
+        owners += bit * by_those_with
+        alone &= by_those_with != by_the_others
+    return np.where(alone & (owners <= labels.max()), owners, -1)
 
 
 def _settle(objective: Objective, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

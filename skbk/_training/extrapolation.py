@@ -4,10 +4,14 @@ The leap is that of Varadhan and Roland's squared extrapolation. It needs no cur
 search, so all the starts move in step and share each call.
 """
 
+from typing import TypeGuard
+
 import numpy as np
 
 from skbk._network.kinds.plain import PlainGroup
+from skbk._training.likelihood import Statistics
 from skbk._training.objective import Objective
+from skbk._training.sequences import SequenceTerm
 
 #: A path that hardly bends would call for an endless leap, so its length is bounded.
 _LONGEST = 8.0
@@ -15,9 +19,10 @@ _LONGEST = 8.0
 
 def suits_em(objective: Objective) -> bool:
     """Say whether a step of EM moves all the weights, and never downhill."""
-    parameters = objective.parameters
-    plain = all(isinstance(part.group, PlainGroup) for part in parameters.parts)
-    return plain and objective.generative_weight == 1 and not parameters.structure.constraints
+    parameters, with_peaks = objective.parameters, _has_expectations(objective.circuits[0])
+    groups = (part.group for part in parameters.parts)
+    solved = all(isinstance(g, PlainGroup) or (with_peaks and g.has_peak) for g in groups)
+    return solved and objective.generative_weight == 1 and not parameters.structure.constraints
 
 
 def leap(
@@ -46,10 +51,26 @@ def leap(
 
 def _step(objective: Objective, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the objective at each row of weights, the next weights, and the counts behind them."""
-    (part,), imagined = objective.parameters.parts, objective.imagined.counts
-    numbers = part.group.numbers(weights)[0]
-    values, slopes = objective.circuits[0](numbers)
-    counts = imagined + np.maximum(numbers * slopes, 0)
-    following = part.group.maximise(weights, counts)
-    assert following is not None
-    return values + np.log(numbers) @ imagined, following, counts
+    parameters, term = objective.parameters, objective.circuits[0]
+    numbers = parameters.numbers(weights)
+    if _has_expectations(term):
+        values, statistics = term.expectations(numbers)
+    else:
+        values, slopes = term(numbers)
+        statistics = Statistics(np.maximum(numbers * slopes, 0), {})
+    following, counts = np.empty_like(weights), np.zeros_like(weights)
+    for i, (group, _, part, span, _) in enumerate(parameters.parts):
+        if group.has_peak:
+            posterior = objective.surrogate(statistics._replace(counts=np.zeros(1))).only(i)
+            following[:, part] = group.peak(posterior, weights[:, part])
+            values += sum(prior(weights[:, part])[0] for prior in objective.imagined.priors[i])
+        else:
+            imagined = objective.imagined.counts
+            counts[:, part] = imagined + statistics.counts
+            following[:, part] = group.maximise(weights[:, part], counts[:, part])
+            values += np.log(numbers[:, span]) @ imagined
+    return values, following, counts
+
+
+def _has_expectations(term: object) -> TypeGuard[SequenceTerm]:
+    return isinstance(term, SequenceTerm) and not term.pieces

@@ -288,7 +288,7 @@ def learned_densities(
     for port in ports:
         for name in port.owners:
             if place := parameters.places.get(parameters.structure.leaders[name]):
-                family = parameters.network.family(name).spanning(port.scope)
+                family = parameters.network.family(name).over(port.scope)
                 values = evidence.family_values(family, explained)
                 uses.setdefault(place[0], []).append(Use(place[1], family, values, port.rows))
     groups = {i: parameters.parts[i].group for i in uses}

@@ -23,6 +23,7 @@ from skbk._network.kinds.group import Score
 from skbk._network.kinds.plain import PlainGroup
 from skbk._training.examples import Examples
 from skbk._training.likelihood import CircuitTerm, Mapper, Statistics, counted_statistics
+from skbk._training.own_class import OwnClassTerm, suits_own_class
 from skbk._training.parameters import Parameters
 from skbk._training.prior import Imagined, Memory, imagine, pooling
 from skbk._training.shards import N_PASSES, Rows, Shards, count_rows, outline
@@ -322,6 +323,10 @@ class Objective:
         return terms
 
     def _joint(self, evidence_weight: float, weights: np.ndarray) -> CircuitTerm:
+        if evidence_weight == 1 and suits_own_class(self.parameters, self.examples):
+            return OwnClassTerm(
+                self.parameters, self.queries[1], self.examples, weights, self.tables
+            )
         seeds = np.zeros((len(self.examples.classes) + 1, len(weights)))
         seeds[self.examples.labels, np.arange(len(weights))] = weights
         seeds[-1] = evidence_weight * weights

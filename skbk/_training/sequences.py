@@ -24,6 +24,9 @@ from skbk._training.likelihood import CircuitTerm, Mapper, Statistics, learned_d
 from skbk._training.objective import Objective
 from skbk._training.parameters import Parameters
 
+#: Chains run side by side up to this many products in all, for which the calls cost little.
+_SIDE_BY_SIDE = 1_000_000
+
 
 class Sequences(NamedTuple):
     """Sequences to train on. They stand in for `Examples`, with a label and a weight each.
@@ -132,31 +135,35 @@ class SequenceTerm:
         seeds = np.zeros((len(piece.query.classes) + 1, piece.evidence.n_rows))
         return CircuitTerm(parameters, piece.query, piece.evidence, seeds, tables)
 
+    @cached_property
+    def _n_products(self) -> int:
+        factors = self.factors
+        size = factors.bounds[-1] * factors.n_static * factors.n_states**2 + factors.size
+        return int(size) + sum(t.plan.n_products * p.evidence.n_rows for p, t in self.pieces)
+
     @property
     def plan(self) -> Plan:
         """What a sequence costs, on average."""
-        factors = self.factors
-        size = factors.bounds[-1] * factors.n_static * factors.n_states**2 + factors.size
-        size += sum(term.plan.n_products * piece.evidence.n_rows for piece, term in self.pieces)
-        return Plan([], [], n_products=int(size) // len(self.seeds) + 1)
+        return Plan([], [], n_products=self._n_products // len(self.seeds) + 1)
 
     def __call__(
         self, numbers: np.ndarray, n_threads: int = 1, mapper: Mapper = map
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give the sum for each chain's numbers, and its gradient."""
         totals, slopes = np.empty(len(numbers)), np.zeros_like(numbers)
-        positions = self.parameters.positions
-        for chain, point in enumerate(numbers):
-            ran, pulls = self._run(point, n_threads)
-            flows, slope = self._flows(ran), slopes[chain]
-            totals[chain] = ran.totals @ self.seeds
+        positions, size = self.parameters.positions, max(_SIDE_BY_SIDE // self._n_products, 1)
+        for chains in (slice(first, first + size) for first in range(0, len(numbers), size)):
+            ran, pulls = self._run(points := numbers[chains], n_threads)
+            flows, slope = self._flows(ran), slopes[chains]
+            totals[chains] = self.seeds @ ran.totals
             # The flows are the gradient by the logs of the entries.
-            entries = point[: len(positions)]
-            np.divide(flows[positions], entries, out=slope[: len(positions)], where=entries > 0)
+            entries, by_entry = points[:, : len(positions)], slope[:, : len(positions)]
+            np.divide(flows[:, positions], entries, out=by_entry, where=entries > 0)
             for (lines, i, _, _), pull in zip(self.densities, pulls):
-                slope[self.parameters.parts[i].numbers] += pull(lines.of(flows)[None])[0]
-            for term in self._seeded(flows):
-                slope += term(point[None], n_threads)[1][0]
+                slope[:, self.parameters.parts[i].numbers] += pull(lines.of(flows))
+            for chain in range(len(points) if self.pieces else 0):
+                for term in self._seeded(flows[chain]):
+                    slope[chain] += term(points[chain, None], n_threads)[1][0]
         return totals, slopes
 
     def anchored(self, numbers: np.ndarray) -> "SequenceTerm":
@@ -170,48 +177,64 @@ class SequenceTerm:
         logs = np.zeros((len(numbers), len(self.classes) + 1, len(self.seeds)))
         static = self.factors.layout.static
         for found, point in zip(logs, numbers):
-            ran = self._run(point, n_threads)[0]
-            found[-1] = ran.totals
+            ran = self._run(point[None], n_threads)[0]
+            found[-1] = ran.totals[:, 0]
             if self.target:
                 joint = ran.logs.T.reshape(*static.values(), -1)
                 joint = np.moveaxis(joint, list(static).index(self.target), 0)[[*self.classes]]
                 joint = joint.reshape(len(joint), -1, len(self.seeds))
-                found[:-1] = np.logaddexp.reduce(joint, axis=1) - ran.totals
+                found[:-1] = np.logaddexp.reduce(joint, axis=1) - found[-1]
         return logs
 
     def statistics(self, numbers: np.ndarray, n_threads: int = 1) -> Statistics:
         """Give what one set of numbers expects."""
-        flows = self._flows(self._run(numbers, n_threads)[0])
-        counts = flows[self.parameters.positions]
-        found = [(i, Weighted.kept(add, uses, at.of(flows))) for at, i, add, uses in self.densities]
+        (flows,) = self._flows(self._run(numbers[None], n_threads)[0])
+        counts, scores = self._statistics(flows)
         for term in self._seeded(flows):
             more = term.statistics(numbers, n_threads)
-            counts, found = counts + more.counts, [*found, *more.scores.items()]
-        scores: dict[int, Weighted] = {}
-        for i, score in found:
-            scores[i] = scores[i] + score if i in scores else score
+            counts += more.counts
+            scores |= {i: scores[i] + s if i in scores else s for i, s in more.scores.items()}
         return Statistics(counts, scores)
+
+    def expectations(self, numbers: np.ndarray) -> tuple[np.ndarray, Statistics]:
+        """Give the sum and the statistics of each chain, for tables and Gaussians in no piece."""
+        ran = self._run(numbers, 1)[0]
+        return self.seeds @ ran.totals, self._statistics(self._flows(ran))
+
+    def _statistics(self, flows: np.ndarray) -> Statistics:
+        scores: dict[int, Weighted] = {}
+        for lines, i, add, uses in self.densities:
+            score = Weighted.kept(add, uses, lines.of(flows))
+            scores[i] = scores[i] + score if i in scores else score
+        return Statistics(flows[..., self.parameters.positions], scores)
 
     def all_counts(self, numbers: np.ndarray) -> np.ndarray:
         """Give the expected count of every entry of the tables, the fixed ones too."""
-        flows, n = self._flows(self._run(numbers, 1)[0]), len(self.tables)
+        (flows,), n = self._flows(self._run(numbers[None], 1)[0]), len(self.tables)
         return flows[:n] + sum(term.all_counts(numbers)[:n] for term in self._seeded(flows))
 
     def _run(self, numbers: np.ndarray, n_threads: int) -> tuple[Likelihood, list[Any]]:
-        values, parameters = self.factors.scratch("values", self.factors.size), self.parameters
+        factors, parameters = self.factors.side_by_side(len(numbers)), self.parameters
+        values = factors.scratch("values", len(numbers), factors.size)
         values[:] = self.values
         with np.errstate(divide="ignore"):
-            values[parameters.positions] = np.log(numbers[: len(parameters.positions)])
-        pulls = [
-            add(numbers[None, parameters.parts[i].numbers], lines.of(values)[None])
-            for lines, i, add, _ in self.densities
-        ]
+            values[:, parameters.positions] = np.log(numbers[:, : len(parameters.positions)])
+        pulls = []
+        for lines, i, add, _ in self.densities:
+            # Kernels want the lines in one block, which those of one chain already are.
+            logs = np.ascontiguousarray(view := lines.of(values))
+            pulls.append(add(numbers[:, parameters.parts[i].numbers], logs))
+            if logs is not view:
+                view[:] = logs
         for piece, term in self.pieces:
-            piece.store(term.logs(numbers[None], n_threads, True)[0], values)
-        return Likelihood(self.factors, values), pulls
+            for logs, row in zip(term.logs(numbers, n_threads, True), values):
+                piece.store(logs, row)
+        return Likelihood(factors, values.ravel()), pulls
 
     def _flows(self, ran: Likelihood) -> np.ndarray:
-        return ran.flows(self.seeds, self.factors.scratch("flows", self.factors.size))
+        flows = ran.factors.scratch("flows", ran.factors.n_copies, ran.factors.size)
+        ran.flows(self.seeds, flows.ravel())
+        return flows
 
     def _seeded(self, flows: np.ndarray) -> list[CircuitTerm]:
         terms = [copy.copy(term) for _, term in self.pieces]

@@ -13,10 +13,11 @@ from skbk._base.progress import progress_bar
 from skbk._compiler import structure_of
 from skbk._network import Network
 from skbk._network.kinds.group import DensityGroup
-from skbk._training.by_class import best_of_each_class, splits_by_class
+from skbk._training.by_class import best_of_each_class
 from skbk._training.extrapolation import leap, suits_em
 from skbk._training.likelihood import Statistics
 from skbk._training.objective import Objective
+from skbk._training.own_class import splits_by_class
 from skbk._training.parameters import Parameters
 from skbk._training.quasi_newton import em_step, quasi_newton
 from skbk._training.shards import at_hand, some_rows
@@ -26,7 +27,7 @@ _MIN_ROWS = 100
 #: Steps of EM and of L-BFGS for all the starts, then for the best quarter of them. Most poor
 #: starts show early, but the good ones can be ranked only near their peaks.
 _HEATS, _FINAL = (4, 1), (6, 30)
-#: The same in leaps of EM, which serve where there are no labels and only plain tables.
+#: The same in leaps of EM, which serve where there are no labels and EM has formulas.
 _LEAPS = (2,), (5,)
 #: Starts that leap go in batches of about this many products, for which the calls cost little.
 _BATCH = 1_000_000
@@ -41,8 +42,6 @@ _CHEAP, _MANY_ROWS = 4_000_000, 4096
 _N_AUTO = (2, 16)
 #: A product of tables alone is not run on many rows at once, so it costs this many times more.
 _STATIC_COST = 30
-#: Where each class picks its own start, no start has to be lucky in all, so this many are enough.
-_SEPARATE_STARTS = 8
 
 #: A loss, and the weights that reached it.
 Run = tuple[float, np.ndarray]
@@ -66,14 +65,13 @@ def best_start(
     # Labelled rows are the ones that can tell the starts apart, so they come first.
     rows = some_rows(objective.rows, max(_MIN_ROWS, len(parameters.start) // 2, affordable), rng)
     sample, n_rows = objective.replace(rows=rows, n_threads=1), len(rows.weights)
-    n_separate = _SEPARATE_STARTS if isinstance(n_init, str) else n_init
     if isinstance(n_init, str):
         cost = n_rows * plan.n_products + _STATIC_COST * plan.n_static_products
         n_init = int(np.clip(_BUDGET / cost, *_N_AUTO))
     scatter = np.concatenate([part.group.scatter for part in parameters.parts])
     starts = list(parameters.start + rng.normal(size=(n_init, len(scatter))) * scatter)
-    if splits_by_class(sample):
-        return em_step(objective, best_of_each_class(sample, starts[:n_separate], n_jobs))
+    if splits_by_class(parameters, sample.examples):
+        return em_step(objective, best_of_each_class(sample, starts, n_jobs))
     n_finalists = math.ceil(n_init / 4)
     leaps = unlabelled and suits_em(sample)
     settle, rounds = (_leap, _LEAPS) if leaps else (_one_by_one, (_HEATS, _FINAL))

@@ -8,8 +8,10 @@ import numpy as np
 
 from skbk._training.folds import folds_of, gain_of, gain_sums
 from skbk._training.objective import Objective, decisive_nodes
+from skbk._training.own_class import others_are_dear
 from skbk._training.parameters import Parameters
 from skbk._training.quasi_newton import em_step, quasi_newton
+from skbk._training.shards import count_rows
 
 #: Ten times apart, since held-out rows cannot tell closer ones apart.
 WEIGHTS = (1.0, 0.1, 0.01)
@@ -77,6 +79,9 @@ def choose_weight(objective: Objective, weights: np.ndarray, doubted: bool) -> f
     """
     parameters = objective.parameters
     if not all(_is_plain_fixed_table(parameters, name) for name in _trusted(objective)):
+        return 1.0
+    n_rows = count_rows(objective.rows)
+    if others_are_dear(parameters, objective.outline, objective.queries[0], n_rows):
         return 1.0
     folds = folds_of(objective.rows, labelled=True)
     free, tables = parameters.weights_of(objective.decisive), weighed(objective, weights, 1).tables

@@ -11,6 +11,8 @@ from scipy.stats import norm
 
 from skbk import DynamicNetwork, Gaussian, Node, SequenceClassifier, SequenceDensity, inspection
 from skbk._model import sequences as fitting
+from skbk._training.extrapolation import leap, suits_em
+from skbk._training.quasi_newton import em_step
 from tests.sequences.templates import CASES, draw, hidden_markov, spoil, widen, with_values
 
 LENGTHS = [4, 1, 4, 2, 3, 4]
@@ -137,6 +139,20 @@ def test_a_state_that_underflows_can_come_back(monkeypatch):
     assert inspection.smoothed(template, X, "z")[0].min() > 0.999
     objective = objective_of(SequenceDensity(template), X, None, monkeypatch)
     assert_gradient(objective, np.random.default_rng(0))
+
+
+def test_starts_side_by_side_take_the_steps_that_each_would_alone(monkeypatch):
+    template = with_values(CASES["with_static"][0]())
+    X = spoil(template, draw(template, LENGTHS), ["v", "x", "sex"], ["sex"])
+    stated = DynamicNetwork.from_slices(template.slices.stated)
+    objective = objective_of(SequenceDensity(stated), X, None, monkeypatch)
+    starts = np.random.default_rng(0).normal(size=(3, len(objective.parameters.start)))
+    # A narrow Gaussian sends some chains of one start through the pass on logs.
+    starts[1, objective.parameters.parts[1].weights][1::2] = -4
+    assert suits_em(objective)
+    values, weights = leap(objective, starts, 0, 0)
+    assert_allclose(values, [objective.log_posterior(start[None])[0][0] for start in starts])
+    assert_allclose(weights, [em_step(objective, start) for start in starts], atol=1e-9)
 
 
 def test_a_long_sequence_keeps_its_digits():

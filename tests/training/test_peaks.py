@@ -40,6 +40,6 @@ def test_each_class_keeps_its_own_best_start(monkeypatch):
     nodes += [Node(name, float, ["y", "z"], Gaussian(warp=False)) for name in X]
     model = ACClassifier(Network(nodes), "y", hidden_alpha=0.5, generative_weight=1, random_state=0)
     monkeypatch.setattr(starts, "_MIN_ROWS", 240)
-    together = model.fit(X, y).loss_curve_[-1]
+    together = model.set_params(n_init=3).fit(X, y).loss_curve_[-1]
     monkeypatch.setattr(by_class, "_ROUNDING", np.inf)
     assert together < model.fit(X, y).loss_curve_[-1] - 0.004

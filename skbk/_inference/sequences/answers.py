@@ -35,7 +35,7 @@ class Answers:
 
     def log_likelihoods(self) -> np.ndarray:
         """Give the log-probability of each sequence."""
-        return Likelihood(self.factors, self.values).totals
+        return Likelihood(self.factors, self.values).totals[:, 0]
 
     def log_filtered(self) -> np.ndarray:
         """Give the log-posterior given each step and those before, an axis for each variable."""
@@ -50,9 +50,7 @@ class Answers:
         ran = Likelihood(self.factors, self.values)
         if ran.totals.min() == -np.inf:
             self.forward()
-        joint, others = self._by_variable(
-            ran.logs - ran.totals[:, None], self.factors.layout.static
-        )
+        joint, others = self._by_variable(ran.logs - ran.totals, self.factors.layout.static)
         return logsumexp(joint, axis=others) if others else joint
 
     def smoothed(self) -> np.ndarray:

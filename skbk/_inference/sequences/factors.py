@@ -5,6 +5,7 @@ the densities of each row, and the outputs of the compiled pieces. A piece is re
 which depends on the row, plus an *offset*, which depends on the states of the axes.
 """
 
+import copy
 import math
 import threading
 from collections.abc import Collection, Iterable, Sequence
@@ -32,7 +33,7 @@ class Lines(NamedTuple):
     span: slice
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        return values[self.span].reshape(-1, self.evidence.n_rows)
+        return values[..., self.span].reshape(*values.shape[:-1], -1, self.evidence.n_rows)
 
 
 class Compiled(NamedTuple):
@@ -87,7 +88,8 @@ class Factors:
         self.layout = layout = lay_out(template, structure, steps.query(asked))
         self.n_static, self.n_states = (math.prod(a.values()) for a in layout[:2])
         self.size, self.lines, self.compiled = structure.n_values, list[Lines](), list[Compiled]()
-        self._memory = threading.local()
+        self._memory, self.n_copies = threading.local(), 1
+        self._copies: dict[int, Factors] = {}
         self._findings: list[tuple[slice, np.ndarray]] = []
         self._check_size(steps.bounds[-1] * self.n_static * self.n_states)
 
@@ -112,6 +114,22 @@ class Factors:
         self.emits[rows] = self.first.bases.shape[1] + self.emission.patterns
         self.moves[rows] = self.transition.patterns
 
+    def side_by_side(self, n: int) -> "Factors":
+        """Give the factors of `n` flat vectors laid end to end, which then share every call.
+
+        To the passes, the choice of a vector is one more static variable.
+        """
+        if n > 1 and n not in self._copies:
+            other, shifts = copy.copy(self), self.size * np.arange(n).repeat(self.n_static)[:, None]
+            other.first, other.emission, other.transition = (
+                product._replace(offsets=np.tile(product.offsets, (1, n, 1)) + shifts)
+                for product in (self.first, self.emission, self.transition)
+            )
+            other.n_copies, other.n_static, other._copies = n, n * self.n_static, {}
+            other._memory = threading.local()
+            self._copies[n] = other
+        return self._copies.get(n, self)
+
     def known_values(self, tables: np.ndarray, learned: Collection[str] = ()) -> np.ndarray:
         """Give the flat vector without the compiled pieces and the densities of `learned` nodes."""
         values = np.zeros(self.size)
@@ -122,7 +140,7 @@ class Factors:
         for lines in self.lines:
             for port in lines.ports:
                 for name in (name for name in port.owners if name not in learned):
-                    family = self.network.family(name).spanning(port.scope)
+                    family = self.network.family(name).over(port.scope)
                     read = lines.evidence.family_values(family)
                     logs = self.network[name].knowledge.given_density(family, read)
                     lines.of(values)[port.rows] += logs.reshape(len(read), -1).T

@@ -100,8 +100,8 @@ class Likelihood:
     ----------
     logs : ndarray of shape (n_sequences, n_static)
         The log-probability of each sequence with each combination of the static states.
-    totals : ndarray of shape (n_sequences,)
-        That of each sequence.
+    totals : ndarray of shape (n_sequences, n_copies)
+        That of each sequence, for each of the vectors that are side by side.
     """
 
     def __init__(self, factors: Factors, values: np.ndarray) -> None:
@@ -114,12 +114,13 @@ class Likelihood:
         if self._again.any():
             self._exact = LogPass(factors, values, self._again)
             self.logs[self._again] = self._exact.logs[self._again]
-        self.totals = np.logaddexp.reduce(self.logs, axis=1)
+        self._by_copy = self.logs.reshape(len(self.logs), factors.n_copies, -1)
+        self.totals = np.logaddexp.reduce(self._by_copy, axis=2)
 
     def flows(self, seeds: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Give the gradient of ``seeds @ totals`` by the flat vector of logs, in `out`."""
         factors, tables = self.factors, self._tables
-        weights = seeds[:, None] * shares(self.logs, self.totals)
+        weights = seeds[:, None] * shares(self._by_copy, self.totals).reshape(len(seeds), -1)
         # The backward pass reads no emission, so their flows take their place.
         emitted, moved, flows = tables.emit, np.zeros(tables.move.shape), out
         emitted[:], flows[:] = 0, 0
@@ -140,4 +141,4 @@ class Likelihood:
 
 def shares(logs: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Give the posterior of each sequence's chains, or zeros if it is impossible."""
-    return np.exp(logs - np.where(totals > -np.inf, totals, 0)[:, None])
+    return np.exp(logs - np.where(totals > -np.inf, totals, 0)[..., None])

@@ -5,6 +5,7 @@ two weights are the mean's move from a centre, in the centre's sds, and the log 
 The prior and earlier batches both count as rows, and are kept as their number, mean and variance.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +80,7 @@ class NormalGroup(DensityGroup):
         return [*self.log_prior(prior), lambda weights: (weights @ slope, slope)]
 
     def densities(self, uses: Sequence[Use]) -> Densities:
-        values, slopes = np.array([use.values[:, 0] for use in uses]), []
+        values, slopes = np.array([use.values[:, -1] for use in uses]), []
         warped: dict[tuple[int, int], list[int]] = {}
         for i, use in enumerate(uses):
             if self.members[use.member].knowledge.warp.width:
@@ -89,17 +90,23 @@ class NormalGroup(DensityGroup):
             slopes.append((slice(*ends), warp_lines(warps, values, some)))
         sizes = [use.lines.stop - use.lines.start for use in uses]
         within = np.arange(sum(sizes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        firsts = [(self.spans[use.member].start, i, use.lines.start) for i, use in enumerate(uses)]
-        cells = np.repeat(firsts, sizes, axis=0) + within[:, None] * [2, 0, 1]
+        firsts = [
+            (self.spans[use.member].start, i, use.lines.start, 0, values.shape[1])
+            for i, use in enumerate(uses)
+        ]
+        cells = np.repeat(firsts, sizes, axis=0) + within[:, None] * [2, 0, 1, 0, 0]
+        if any(use.family.inputs for use in uses):
+            cells = np.vstack([*map(_by_run, uses, np.split(cells, np.cumsum(sizes[:-1])))])
         return _Normals(values, cells, slopes, self._centre)
 
     def peak(self, score: Score, weights: np.ndarray) -> np.ndarray:
         # Beyond its limit a weight has no slope, so there must be room to double an sd.
         limits = 0.9 * self._limits
         points = np.minimum(np.maximum(weights, -limits), limits)[None].repeat(2, axis=0)
-        points[1, ::2] += np.exp(points[0, 1::2])
-        points[1, 1::2] += np.log(2)
-        return _peak(points[0], score(points)[1], limits)
+        points[1, ..., ::2] += np.exp(points[0, ..., 1::2])
+        points[1, ..., 1::2] += np.log(2)
+        slopes = score(points.reshape(-1, len(limits)))[1].reshape(2, -1)
+        return _peak(points[0].ravel(), slopes, limits).reshape(weights.shape)
 
     def remember(self, past: Past) -> list[Record]:
         numbers, slope, score, *_ = past
@@ -170,7 +177,8 @@ class _Normals:
     Attributes
     ----------
     cells : ndarray of int
-        For each density, the position of its mean among the numbers, its values, and its line.
+        For each density, the position of its mean among the numbers, its values, its line, and
+        the rows at which it begins and ends.
     warps : list of (slice, ndarray)
         What the change of scale adds to some lines.
     """
@@ -188,13 +196,38 @@ class _Normals:
         return lambda flows: _slopes(numbers, self.values, self.cells, np.ascontiguousarray(flows))
 
     def summed(self, flows: np.ndarray) -> Score:
-        """Give their sum with these weights, from the moments of each density's rows."""
-        flows = np.ascontiguousarray(flows)
-        moments = _moments(self.centre, self.values, self.cells, flows)
-        warped = sum((flows[lines] @ slope).sum() for lines, slope in self.warps)
-        return lambda numbers: _of_moments(
-            np.array(numbers, order="C"), self.centre, self.cells, moments, float(warped)
+        """Give their sum with these weights, from the moments of each density's rows.
+
+        If the flows have an axis for chains, the rows of numbers take turns at them.
+        """
+        flows = np.ascontiguousarray(flows).reshape(-1, *flows.shape[-2:])
+        moments, warped = (
+            _moments(self.centre, self.values, self.cells, flows),
+            np.zeros(len(flows)),
         )
+        for lines, slope in self.warps:
+            warped += (flows[:, lines] @ slope).sum(axis=1)
+        return lambda numbers: _of_moments(
+            np.array(numbers, order="C"), self.centre, moments, warped
+        )
+
+
+def _by_run(use: Use, cells: np.ndarray) -> np.ndarray:
+    """Repeat a use's cells for each run of rows that show the same states of its inputs.
+
+    Such a parent has no axis among the lines, so a row meets only the cells of its own state.
+    """
+    if not (inputs := dict(use.family.inputs)):
+        return cells
+    parents, states = use.family.parents, use.values[:, :-1]
+    read = [axis for axis, parent in enumerate(parents) if parent.name in inputs]
+    numbered = 2 * np.arange(math.prod(sizes := use.family.sizes[:-1])).reshape(sizes)
+    starts = np.flatnonzero(np.diff(states, axis=0, prepend=-1).any(axis=1))
+    own = np.moveaxis(numbered, read, range(len(read)))[*states[starts].T.astype(int)]
+    runs = np.tile(cells, (len(starts), 1, 1))
+    runs[..., 0] = cells[0, 0] + own.reshape(len(starts), len(cells))
+    runs[..., 3], runs[..., 4] = starts[:, None], np.append(starts[1:], len(states))[:, None]
+    return runs.reshape(-1, cells.shape[1])
 
 
 def _imagined(
@@ -214,8 +247,9 @@ def _add_logs(numbers: np.ndarray, values: np.ndarray, cells: np.ndarray, out: n
     for chain in range(len(numbers)):
         for i in range(len(cells)):
             mean, sd = numbers[chain, cells[i, 0]], numbers[chain, cells[i, 0] + 1]
-            column, line, constant = values[cells[i, 1]], out[chain, cells[i, 2]], np.log(sd)
-            scale = 1 / sd
+            rows = slice(cells[i, 3], cells[i, 4])
+            column, line = values[cells[i, 1]][rows], out[chain, cells[i, 2]][rows]
+            scale, constant = 1 / sd, np.log(sd)
             for row in range(len(column)):
                 z = min(abs(column[row] - mean) * scale, FAR)
                 line[row] -= 0.0 if np.isnan(column[row]) else z * z / 2 + constant + LOG_ROOT
@@ -229,14 +263,15 @@ def _slopes(
     for chain in range(len(numbers)):
         for i in range(len(cells)):
             mean, sd = numbers[chain, cells[i, 0]], numbers[chain, cells[i, 0] + 1]
-            column, line = values[cells[i, 1]], flows[chain % len(flows), cells[i, 2]]
+            rows = slice(cells[i, 3], cells[i, 4])
+            column, line = values[cells[i, 1]][rows], flows[chain % len(flows), cells[i, 2]][rows]
             by_mean, by_sd, scale = 0.0, 0.0, 1 / sd
             for row in range(len(column)):
                 z = max(min((column[row] - mean) * scale, FAR), -FAR)
                 by_mean += 0.0 if np.isnan(column[row]) else line[row] * z
                 by_sd += 0.0 if np.isnan(column[row]) else line[row] * (z * z - 1)
-            slopes[chain, cells[i, 0]] += by_mean / sd
-            slopes[chain, cells[i, 0] + 1] += by_sd / sd
+            slopes[chain, cells[i, 0]] += by_mean * scale
+            slopes[chain, cells[i, 0] + 1] += by_sd * scale
     return slopes
 
 
@@ -244,38 +279,47 @@ def _slopes(
 def _moments(
     centre: np.ndarray, values: np.ndarray, cells: np.ndarray, flows: np.ndarray
 ) -> np.ndarray:
-    """Give each density's weight, mean, and sum of squares around that in the centre's sds."""
-    found = np.zeros((3, len(cells)))
-    for i in range(len(cells)):
-        mean, sd = centre[cells[i, 0]], centre[cells[i, 0] + 1]
-        column, line = values[cells[i, 1]], flows[cells[i, 2]]
-        rows, total, squares, scale = 0.0, 0.0, 0.0, 1 / sd
-        for row in range(len(column)):
-            z = max(min((column[row] - mean) * scale, FAR), -FAR)
-            rows += 0.0 if np.isnan(column[row]) else line[row]
-            total += 0.0 if np.isnan(column[row]) else line[row] * z
-        shift = total / rows if rows != 0 else 0.0
-        for row in range(len(column) if rows != 0 else 0):
-            z = max(min((column[row] - mean) * scale, FAR), -FAR) - shift
-            squares += 0.0 if np.isnan(column[row]) else line[row] * z * z
-        found[0, i], found[1, i], found[2, i] = rows, mean + sd * shift, squares
+    """Give each cell's weight, and its rows' mean and sum of squares, in the centre's sds."""
+    found = np.zeros((len(flows), len(centre) // 2, 3))
+    for chain in range(len(flows)):
+        for second in range(2):
+            for i in range(len(cells)):
+                at, rows = cells[i, 0], slice(cells[i, 3], cells[i, 4])
+                column, line = values[cells[i, 1]][rows], flows[chain, cells[i, 2]][rows]
+                mean, scale, shift = centre[at], 1 / centre[at + 1], found[chain, at // 2, 1]
+                weight, total, squares = 0.0, 0.0, 0.0
+                for row in range(len(column)):
+                    z = max(min((column[row] - mean) * scale, FAR), -FAR)
+                    weight += 0.0 if np.isnan(column[row]) else line[row]
+                    total += 0.0 if np.isnan(column[row]) else line[row] * z
+                    squares += 0.0 if np.isnan(column[row]) else line[row] * (z - shift) ** 2
+                if second:
+                    found[chain, at // 2, 2] += squares
+                else:
+                    found[chain, at // 2, 0] += weight
+                    found[chain, at // 2, 1] += total
+            for cell in range(0 if second else found.shape[1]):
+                if found[chain, cell, 0] != 0:
+                    found[chain, cell, 1] /= found[chain, cell, 0]
     return found
 
 
 @kernel
 def _of_moments(
-    numbers: np.ndarray, centre: np.ndarray, cells: np.ndarray, moments: np.ndarray, constant: float
+    numbers: np.ndarray, centre: np.ndarray, moments: np.ndarray, constants: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    values, slopes = np.full(len(numbers), constant), np.zeros_like(numbers)
+    values, slopes = np.zeros(len(numbers)), np.zeros_like(numbers)
     for chain in range(len(numbers)):
-        for i in range(len(cells)):
-            at, rows = cells[i, 0], moments[0, i]
-            sd = numbers[chain, at + 1]
-            z = max(min((moments[1, i] - numbers[chain, at]) / sd, FAR), -FAR)
-            spread = moments[2, i] * (centre[at + 1] / sd) ** 2 + rows * z * z
-            values[chain] -= rows * (np.log(sd) + LOG_ROOT) + spread / 2
-            slopes[chain, at] += rows * z / sd
-            slopes[chain, at + 1] += (spread - rows) / sd
+        own = moments[chain % len(moments)]
+        values[chain] = constants[chain % len(moments)]
+        for cell in range(len(own)):
+            at, rows = 2 * cell, own[cell, 0]
+            if rows != 0:
+                mean, sd = centre[at] + centre[at + 1] * own[cell, 1], numbers[chain, at + 1]
+                z = max(min((mean - numbers[chain, at]) / sd, FAR), -FAR)
+                spread = own[cell, 2] * (centre[at + 1] / sd) ** 2 + rows * z * z
+                values[chain] -= rows * (np.log(sd) + LOG_ROOT) + spread / 2
+                slopes[chain, at], slopes[chain, at + 1] = rows * z / sd, (spread - rows) / sd
     return values, slopes
 
 
@@ -294,5 +338,6 @@ def _peak(weights: np.ndarray, slopes: np.ndarray, limits: np.ndarray) -> np.nda
         log_ratio = np.log(squares / (squares + rows * shift**2 - narrow)) / 2
         if rows > _NO_ROWS and np.isfinite(shift + log_ratio):
             found[i] += sd * shift
-            found[i + 1] = min(max(found[i + 1] + log_ratio, -limits[i + 1]), limits[i + 1])
+            limit = limits[(i + 1) % len(limits)]
+            found[i + 1] = min(max(found[i + 1] + log_ratio, -limit), limit)
     return found

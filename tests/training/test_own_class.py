@@ -1,0 +1,80 @@
+"""Labelled rows that meet their own class alone give what all the classes do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skbk import ACClassifier, Gaussian, Network, Node
+from skbk._model import fitting
+from skbk._training import by_class, own_class, weighing
+
+NETWORK = Network(
+    [
+        Node("y", range(5)),
+        Node("z", range(3), ["y"]),
+        Node("u", float, ["z", "y"]),
+        Node("again", float, ["z", "y"]),
+        Node("v", float, ["y"]),
+        Node("w", float, ["y", "z"], Gaussian(np.arange(15.0).reshape(5, 3) / 9, 2), fixed=True),
+        Node("x", range(2), ["y", "z"]),
+    ]
+).tie("u", "again")
+
+
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(60, 4)), columns=["u", "again", "v", "w"])
+    X = X.assign(v=np.exp(2 * X["v"]), x=rng.integers(2, size=60))
+    return X.mask(rng.random(X.shape) < 0.1), rng.integers(5, size=60)
+
+
+@pytest.fixture(scope="module")
+def objective():
+    class Caught(Exception):
+        pass
+
+    def catch(objective, *_):
+        raise Caught(objective)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Caught) as caught:
+        patch.setattr(fitting, "train", catch)
+        ACClassifier(NETWORK, "y").fit(*table(), sample_weight=1 + np.arange(60) % 3)
+    return caught.value.args[0]
+
+
+def test_the_likelihood_is_that_of_all_the_classes(objective, monkeypatch):
+    points = np.random.default_rng(0).normal(size=(2, len(objective.parameters.start)))
+
+    def answers(own):
+        rows = objective.examples.take(np.random.default_rng(1).permutation(60))
+        shuffled = objective.replace(rows=rows)
+        assert isinstance(shuffled.circuits[0], own_class.OwnClassTerm) == own
+        certain = shuffled.surrogate(shuffled.statistics(points[0]))
+        logs = shuffled.row_log_likelihoods(points[0])
+        return *shuffled.log_posterior(points), *certain(points), logs
+
+    quick = answers(True)
+    monkeypatch.setattr(own_class, "_MANY_CLASSES", 6)
+    for found, expected in zip(quick, answers(False)):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+
+
+def test_each_weight_is_traced_to_its_class(objective):
+    parameters = objective.parameters
+    owners = by_class._owners(
+        objective, np.random.default_rng(0).normal(size=len(parameters.start))
+    )
+    assert (owners[parameters.weights_of(["y"])] == -1).all()
+    assert owners[parameters.weights_of(["z"])].tolist() == np.arange(5).repeat(3).tolist()
+    assert owners[parameters.weights_of(["u"])].tolist() == [*np.arange(5).repeat(2)] * 3
+
+
+def test_lower_weights_are_tried_only_where_all_classes_are_cheap(objective, monkeypatch):
+    tried = []
+    monkeypatch.setattr(weighing, "folds_of", lambda *_, **__: tried.append(True) or [])
+    many = objective.examples.take(np.arange(60).repeat(500))
+    weighing.choose_weight(objective.replace(rows=many), objective.parameters.start, False)
+    assert not tried
+    weighing.choose_weight(objective, objective.parameters.start, False)
+    assert tried
