@@ -314,7 +314,7 @@ def encode_column(
         numbers = column.numbers()
         edges = bins.edges or ()
         if column.numeric and column.cells.dtype.char in "ef":
-            edges = _as_stored(edges, column.cells.dtype)
+            edges = as_stored(edges, column.cells.dtype)
         codes = np.searchsorted(edges, numbers, side="right").astype(np.int16)
         codes[np.isnan(numbers)] = EMPTY
         return codes
@@ -351,7 +351,7 @@ def _small_whole_floats(column: Column) -> tuple[np.ndarray, list[float]] | None
 
 
 @functools.lru_cache(maxsize=4096)
-def _as_stored(edges: tuple[float, ...], dtype: np.dtype) -> tuple[float, ...]:
+def as_stored(edges: tuple[float, ...], dtype: np.dtype) -> tuple[float, ...]:
     """Move each edge to the short float that spells it, if one does: as float32, 0.7 is less."""
     with np.errstate(over="ignore"):
         stored = np.array(edges).astype(dtype)

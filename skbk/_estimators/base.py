@@ -21,6 +21,7 @@ from skbk._data.arguments import (
 )
 from skbk._data.columns import Column, Table, as_table, column_names, is_dask
 from skbk._data.labels import read_labels
+from skbk._estimators.exporting import ExportMixin
 from skbk._formats import read_document, write_document
 from skbk._model import InMemory, Model, fit_model, read_settings, update_model
 from skbk._model.edges import added_edges
@@ -191,7 +192,7 @@ class NetworkEstimator(BaseEstimator):
         return table
 
 
-class SupervisedEstimator(NetworkEstimator):
+class SupervisedEstimator(ExportMixin, NetworkEstimator):
     """One that predicts the variable, or the several, that its parameter `target` names."""
 
     __metadata_request__fit = __metadata_request__partial_fit = {  # noqa: RUF012

@@ -97,16 +97,22 @@ def moments(inference: Inference, evidence: Evidence, names: Sequence[str]) -> l
     return [results[name] for name in names]
 
 
+def least_points(inference: Inference, name: str) -> int:
+    """Count the points that an integral starts from, to find a variable's whole distribution."""
+    steps = name in inference.structure.inner or inference.network[name].knowledge.is_known_function
+    return _FINE * steps
+
+
 def mixtures(
     inference: Inference, evidence: Evidence, name: str
 ) -> Iterator[tuple[slice, Mixture]]:
     """Give the posterior in rows that lack a variable, a few rows at a time, with their place."""
-    steps = name in inference.structure.inner or inference.network[name].knowledge.is_known_function
+    least = least_points(inference, name)
     for first in range(0, evidence.n_rows, _ROWS_AT_ONCE):
         place, parts = slice(first, first + _ROWS_AT_ONCE), []
         for integral, batch, shares in _cases(inference, evidence.take(place), [name]):
             warp = integral.members.warps[batch.cases.wanted[0]]
-            for points in integral.settled(batch, _FINE * steps):
+            for points in integral.settled(batch, least):
                 weights = (shares[points.cases, None] * _weights(points)).ravel()
                 rows = batch.rows[points.cases].repeat(points.logs.shape[1])
                 parts.append((rows, weights, points.means.ravel(), points.sds.ravel()))

@@ -22,7 +22,7 @@ from skbk._model.model import Model
 
 #: Where a row's posterior has more normal components than this, as a numerical integral gives it,
 #: the draws are too costly. The network's own sds hold their spread on the average row.
-_FEW_COMPONENTS = 8
+FEW_COMPONENTS = 8
 #: Each draw gives a new value a smooth distribution, so few of them make a good mixture.
 _ENOUGH_DRAWS = 50
 
@@ -90,13 +90,13 @@ def _describe(
     model: Model, read: Callable[[Mixture], list[np.ndarray]], table: Any, n_jobs: int | None
 ) -> np.ndarray:
     """Give what `read` takes from each target's distribution, as (n_rows, n_targets, n_numbers)."""
-    predictor, draws = model.predictor, _some_draws(model)
+    predictor, draws = model.predictor, some_draws(model)
     question = functools.partial(_of_new_values, _names(model), draws, read)
     predictor = predictor._replace(cost=predictor.cost * max(len(draws), 1))
     return predictor.answer(question, table, n_jobs)[0]
 
 
-def _some_draws(model: Model) -> list[Inference]:
+def some_draws(model: Model) -> list[Inference]:
     if model.draws is None:
         return []
     if model not in _prepared:
@@ -132,7 +132,7 @@ def _mixtures(
     """Yield some rows at a time, with the distribution of a new value in them."""
     every = np.arange(evidence.n_rows)
     for place, alone in continuous.mixtures(inference, evidence, name):
-        simple = np.bincount(alone.rows) <= _FEW_COMPONENTS * bool(draws)
+        simple = np.bincount(alone.rows) <= FEW_COMPONENTS * bool(draws)
         if len(rows := every[place][simple]):
             yield rows, _pooled(name, draws, evidence.take(rows))
         if len(rows := every[place][~simple]):

@@ -229,7 +229,9 @@ def _run(tree: ast.expr, values: dict[str, Any], depth: int) -> Any:
     def number(part: ast.expr) -> Any:
         # A comparison counts as 0 or 1. Floats also keep a tower of powers from taking for ever.
         found = run(part)
-        return found if isinstance(found, Symbol) else np.asarray(found, float)[()]
+        if isinstance(found, Symbol):
+            return found
+        return (found if hasattr(found, "astype") else np.asarray(found)).astype(float)[()]
 
     if depth > MAX_DEPTH:
         raise ValueError("it is too long; split it among several nodes")

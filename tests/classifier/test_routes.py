@@ -27,6 +27,7 @@ from skbk import (
     Table,
     Threshold,
 )
+from tests.export.serving import assert_same
 from tests.formats.version_1.kinds import Sticky
 from tests.oracle import with_gaps
 
@@ -183,3 +184,14 @@ def test_draws_keep_the_statement_and_survive_saving(kind, tmp_path):
 
 def test_without_draws_there_are_no_networks():
     assert (list(fitted("table").draws_), fitted("table").r_hat_) == ([], None)
+
+
+@every_kind
+def test_an_exported_copy_predicts_the_same(kind, tmp_path):
+    X, _ = rows(kind)
+    # A graph solves no formula, and does not place points by what other findings say.
+    complete = {"formula": ["size"], "curve": ["age"]}.get(kind, [])
+
+    assert_same(
+        reloaded(fitted(kind), tmp_path), X[:200].dropna(subset=complete), complete=complete
+    )

@@ -20,7 +20,7 @@ from skbk._inference.hybrid.rules import (
 from skbk._inference.hybrid.search import JUMP_POINTS, Search, log_sum
 from skbk._network import Network
 
-_FIRST_POINTS, _GROWTH, MAX_POINTS = 2**7, 4, 2**21
+FIRST_POINTS, GROWTH, MAX_POINTS = 2**7, 4, 2**21
 #: A draw is picked among points whose weights are worth this many equal ones.
 _LEAST_EFFECTIVE = 24
 #: The numbers that are in memory at once.
@@ -107,7 +107,7 @@ class Integral:
             return
         self._check_gaps(cases)
         search = Search(cases, batch.rows, self.normaliser)
-        rounds = [(np.flatnonzero(ranks), max(least, _FIRST_POINTS))]
+        rounds = [(np.flatnonzero(ranks), max(least, FIRST_POINTS))]
         while rounds:
             pending, n_points = rounds.pop()
             if not len(pending):
@@ -124,7 +124,7 @@ class Integral:
                     points, done = search.attempt(chosen, n_points)
                     later.append(chosen[~done])
                     yield points if done.all() else Points(*(array[done] for array in points))
-            rounds.append((np.sort(np.concatenate(later)), n_points * _GROWTH))
+            rounds.append((np.sort(np.concatenate(later)), n_points * GROWTH))
 
     def draw(
         self, evidence: Evidence, names: Sequence[str], rng: np.random.Generator
@@ -145,7 +145,7 @@ class Integral:
                         picks, n_effective = _pick(points.logs[..., 0], rng)
                         table[rows[chosen]] = points.table[np.arange(len(chosen)), picks]
                         later.append(chosen[n_effective < min(_LEAST_EFFECTIVE, n_points / 2)])
-                    pending, n_points = np.concatenate(later), n_points * _GROWTH
+                    pending, n_points = np.concatenate(later), n_points * GROWTH
         return table[:, wanted].T
 
     def _check_gaps(self, cases: Cases) -> None:

@@ -16,7 +16,7 @@ ABSENT, OBSERVED, UNKNOWN, NOISE = range(4)
 #: Why an unknown variable needs a direction of its own; those with bounds come first.
 BOUNDED, NEEDED = 1, 2
 #: A direction counts as new if this share of its length is outside the earlier ones.
-_NEW = 1e-7
+NEW = 1e-7
 _FAR = 1e100
 _LOG_ROOT = math.log(2 * math.pi) / 2
 
@@ -222,7 +222,7 @@ def _span(
         for i in range(m if is_sum else 0):
             for p in range(i + 1):
                 basis[rank, p] += sums[line, places[i]] * root[i, p]
-        rank += _orthonormalise(basis, rank, m, 0.0 if step < m else _NEW)
+        rank += _orthonormalise(basis, rank, m, 0.0 if step < m else NEW)
     return rank
 
 

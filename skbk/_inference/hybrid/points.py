@@ -17,7 +17,7 @@ from skbk._network.kinds.warp import STRAIGHT
 Normaliser = Callable[[np.ndarray], np.ndarray]
 
 #: A formula may be undefined on this much of the probability, which is then left out.
-_UNDEFINED = 2e-5
+UNDEFINED = 2e-5
 #: Beyond this coordinate lies less than that.
 _FAR = 4.5
 
@@ -236,7 +236,7 @@ def _defined(cases: Cases, chosen: np.ndarray, table: np.ndarray, logs: np.ndarr
         if not (derived := cases.parts.derived[chosen, reader.column]).any():
             continue
         if (undefined := derived[:, None] & ~np.isfinite(table[..., reader.column])).any():
-            if (np.exp(logs) * undefined).sum(axis=1).max() > _UNDEFINED:
+            if (np.exp(logs) * undefined).sum(axis=1).max() > UNDEFINED:
                 parents = [cases.members.names[p] for p in reader.parents]
                 raise ValueError(
                     f"The formula of {reader.family.name!r} has no value for some of the values "

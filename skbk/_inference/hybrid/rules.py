@@ -9,11 +9,13 @@ from scipy.special import log_ndtr, logsumexp, ndtri, ndtri_exp
 #: An estimate's error is judged from this many independent parts of its rule.
 N_PARTS = 8
 #: Beyond this many dimensions, the same sequence serves again in another order.
-_N_SOBOL = 32
+N_SOBOL = 32
+#: Up to this many points, a rule in fewer dimensions has the first coordinates of one in more.
+MOST_SHARED = 2**12
 #: In k dimensions points are spread 1 + this / k^1.5 times as widely as the distribution, and
 #: weighed down. Integrands then fade out towards the edges, which even rules reward.
 _WIDENING = 1.2
-_EDGE = 2.0**-31
+EDGE = 2.0**-31
 
 
 class Rule(NamedTuple):
@@ -29,11 +31,11 @@ SINGLE = Rule(np.zeros((1, 0)), np.zeros(1))
 @functools.lru_cache(maxsize=32)
 def checked_rule(n_points: int, n_dimensions: int) -> Rule:
     """Give `N_PARTS` rules in one. Each is a whole rule, so their spread shows the error."""
-    size, width = n_points // N_PARTS, _width(n_dimensions)
+    size, width = n_points // N_PARTS, rule_width(n_dimensions)
     if n_dimensions == 1:
         uniforms = ((np.arange(n_points) + 0.5) / n_points).reshape(size, N_PARTS).T[..., None]
     else:
-        uniforms = np.array([_uniforms(size, n_dimensions, part) for part in range(N_PARTS)])
+        uniforms = np.array([even_uniforms(size, n_dimensions, part) for part in range(N_PARTS)])
     standard = ndtri(uniforms)
     logs = (1 - width**2) * np.square(standard).sum(axis=-1) / 2
     logs -= logsumexp(logs, axis=1, keepdims=True) + np.log(N_PARTS)
@@ -48,7 +50,7 @@ def balanced_rule(n_points: int, n_dimensions: int) -> Rule:
     first coordinates do not depend on how many more there are.
     """
     n_pairs = -(-n_points // 2)
-    half = ndtri(_uniforms(n_pairs, n_dimensions, N_PARTS))
+    half = ndtri(even_uniforms(n_pairs, n_dimensions, N_PARTS))
     half[:, :1] = -ndtri((np.arange(n_pairs)[:, None] + 0.5) / (2 * n_pairs))
     # Past as many dimensions as pairs, covariances can be right only within each such set.
     sets = (np.linalg.qr(half[:, i : i + n_pairs]) for i in range(0, n_dimensions, n_pairs))
@@ -62,7 +64,7 @@ def recentred(rule: Rule, means: np.ndarray, roots: np.ndarray) -> Rule:
     The weights are those of their mixture, so a peak that the moved points miss is still counted.
     """
     n_points, n_dimensions = rule.points.shape
-    width, parts = _width(n_dimensions), rule.points.reshape(N_PARTS, -1, n_dimensions)
+    width, parts = rule_width(n_dimensions), rule.points.reshape(N_PARTS, -1, n_dimensions)
     moved = means[:, None, None] + np.einsum("cij,pnj->cpni", roots, parts)
     points = np.concatenate([np.broadcast_to(parts, moved.shape), moved], axis=2)
     points = points.reshape(len(means), -1, n_dimensions)
@@ -73,14 +75,14 @@ def recentred(rule: Rule, means: np.ndarray, roots: np.ndarray) -> Rule:
     return Rule(points, -squares - mixture - np.log(n_points))
 
 
-def _width(n_dimensions: int) -> float:
+def rule_width(n_dimensions: int) -> float:
     return 1 + _WIDENING / n_dimensions**1.5
 
 
 def random_rule(n_points: int, n_dimensions: int, n_cases: int, rng: np.random.Generator) -> Rule:
     """Give each case even points with a shift of its own, so that any one is a normal draw."""
-    shifted = (_uniforms(n_points, n_dimensions, 0) + rng.random((n_cases, 1, n_dimensions))) % 1
-    return Rule(ndtri(np.maximum(shifted, _EDGE**2)), np.full(n_points, -np.log(n_points)))
+    shifted = (even_uniforms(n_points, n_dimensions, 0) + rng.random((n_cases, 1, n_dimensions))) % 1
+    return Rule(ndtri(np.maximum(shifted, EDGE**2)), np.full(n_points, -np.log(n_points)))
 
 
 def truncated(
@@ -103,12 +105,12 @@ def _sobol(n_points: int, seed: int, n_dimensions: int) -> np.ndarray:
     from scipy.stats import qmc
 
     engine = qmc.Sobol(n_dimensions, seed=np.random.default_rng(seed))
-    return engine.random_base2((n_points - 1).bit_length())[:n_points] + _EDGE
+    return engine.random_base2((n_points - 1).bit_length())[:n_points] + EDGE
 
 
-def _uniforms(n_points: int, n_dimensions: int, seed: int) -> np.ndarray:
+def even_uniforms(n_points: int, n_dimensions: int, seed: int) -> np.ndarray:
     # Many points are needed only in few dimensions, where the others would waste memory.
-    first = _sobol(n_points, seed, _N_SOBOL if n_points <= 2**12 else min(n_dimensions, _N_SOBOL))
+    first = _sobol(n_points, seed, N_SOBOL if n_points <= MOST_SHARED else min(n_dimensions, N_SOBOL))
     rng = np.random.default_rng(seed)
-    more = (rng.permutation(first) for _ in range(_N_SOBOL, n_dimensions, _N_SOBOL))
+    more = (rng.permutation(first) for _ in range(N_SOBOL, n_dimensions, N_SOBOL))
     return np.hstack([first, *more])[:, :n_dimensions]

@@ -9,7 +9,7 @@ from skbk._inference.hybrid.rules import N_PARTS, checked_rule, recentred
 #: The relative error of an integral in a few directions, and in more, where points gain slowly.
 TOLERANCE, WIDE_TOLERANCE, FEW_DIRECTIONS = 1e-4, 1e-3, 3
 #: An estimate stands when this many of its standard errors are within the tolerance.
-_SURE = 3.0
+SURE = 3.0
 #: A case that has less than this share of its row's likeliest is held to the error of that share.
 _NEGLIGIBLE = 1e-4
 #: A jump that falls between all of a rule's points leaves no trace in their spread. With this
@@ -98,4 +98,4 @@ def _errors(points: Points) -> tuple[np.ndarray, np.ndarray]:
         # The sd has half the relative error of the variance.
         spreads = np.hstack([spreads, moves, squares.std(axis=1, ddof=1) / variances / 2])
     with np.errstate(divide="ignore"):
-        return np.log(totals) + top.ravel(), _SURE * np.sqrt(N_PARTS) * spreads.max(axis=1)
+        return np.log(totals) + top.ravel(), SURE * np.sqrt(N_PARTS) * spreads.max(axis=1)

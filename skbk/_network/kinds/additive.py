@@ -14,10 +14,10 @@ from skbk._network.content import frozen
 from skbk._network.kinds.curves import Knots
 from skbk._network.kinds.effects import Effect, Form
 from skbk._network.kinds.group import Pull, consecutive
-from skbk._network.kinds.interpolation import Axes, interpolate
+from skbk._network.kinds.interpolation import Axes, interpolate, interpolate_densely
 from skbk._network.kinds.links import Gaps, Inputs
 from skbk._network.kinds.listing import Curves, Listing, Seen, Term
-from skbk._network.kinds.reading import Cases, all_read
+from skbk._network.kinds.reading import Cases, all_read, shares_of
 from skbk._network.kinds.records import Record, known, read_numbers, read_parents
 from skbk._network.kinds.regression import NO_COLUMN, Regression
 from skbk._network.kinds.regression_groups import FactorLogs
@@ -85,6 +85,8 @@ class Additive(Regression):
     """
 
     group = Regression.group
+    # An export reads every parent, so no pair spans an axis.
+    traced_normal = Regression.traced_normal
     per_row = True
 
     claims: tuple[str | None, ...]
@@ -338,6 +340,13 @@ class Additive(Regression):
         rows = np.arange(len(shares))
         means = shares * ((axes.parents[:, :1] <= rows) & (rows < axes.parents[:, 1:2]))
         return Inputs(design, Gaps(empty, means))
+
+    def traced_design(self, family: Family, values: Any) -> Any:
+        read = tuple(i for i, v in enumerate(family.parents) if v in family.read)
+        axes, shares = self._lay_out(read)
+        for column, found in shares_of(family, np.zeros((0, len(family.read)))).items():
+            shares[self._parts[1 + read[column]]] = found
+        return interpolate_densely(axes, values, shares if family.inputs else None)
 
     @cached_property
     def _axes(self) -> dict[tuple[int, ...], tuple[Axes, np.ndarray]]:

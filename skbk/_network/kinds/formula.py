@@ -106,9 +106,8 @@ class Formula(Known):
         arguments = [None if size else next(columns) for size in self.sizes[:-1]]
         with np.errstate(all="ignore"):
             found = {e: runnable(e, len(arguments))(*arguments) for e in set(self.expressions)}
-        means = np.empty((len(values), len(self.expressions)))
-        for cell, expression in enumerate(self.expressions):
-            means[:, cell] = found[expression]
+        blank = np.zeros(len(values), like=values)
+        means = np.stack([blank + found[expression] for expression in self.expressions], axis=1)
         return means.reshape(len(values), *family.shape), np.array(self.sd)
 
     def slopes(self, family: Family) -> np.ndarray | None:
@@ -124,18 +123,13 @@ class Formula(Known):
         return np.array([[i in some for i in continuous] for some in named], dtype=bool)
 
     def rounded_density(self, family: Family, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        logs = np.zeros((len(values), *family.shape))
-        if len(rows := np.flatnonzero(~np.isnan(values).any(axis=1))):
-            values = values[rows]
-            means = self.normal(family, values)[0]
-            misses = np.abs(means.T - values[:, -1]).T
-            with np.errstate(all="ignore"):
-                if self.sd:
-                    found = -((misses / self.sd) ** 2) / 2 - math.log(self.sd * math.tau**0.5)
-                else:
-                    found = np.log(1.0 * (misses <= self._slack(family, values, steps[rows])))
-            logs[rows] = np.where(np.isnan(found), -np.inf, found)
-        return logs
+        with np.errstate(all="ignore"):
+            misses = np.abs(self.normal(family, values)[0].T - values[:, -1]).T
+            if self.sd:
+                logs = -((misses / self.sd) ** 2) / 2 - math.log(self.sd * math.tau**0.5)
+            else:
+                logs = np.log(1.0 * (misses <= self._slack(family, values, steps)))
+        return np.where(np.isnan(values).any(axis=1), 0.0, np.fmax(logs, -np.inf).T).T
 
     def _slack(self, family: Family, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Give how far rounding may have put the value and the formula apart."""

@@ -44,6 +44,38 @@ def interpolate(axes: Axes, values: np.ndarray, shares: np.ndarray) -> Any:
     return packed(weights[: starts[-1]], rows[: starts[-1]], starts, len(shares))
 
 
+def interpolate_densely(axes: Axes, lines: Any, shares: np.ndarray | None) -> Any:
+    """Give the same design, transposed, in plain NumPy, from a line of values for each parent.
+
+    Without `shares` there are no gaps. A row's weight rises to 1 at its knot, and falls as the
+    next one's rises.
+    """
+    size, (firsts, ends, n_points) = len(axes.places), axes.parents.T
+    owners, used, inner = np.zeros(size, int), np.zeros((size, 1)), np.zeros((size, 1))
+    for i, (first, end) in enumerate(zip(firsts, ends)):
+        owners[first:end], used[first:end], inner[first + 1 : end] = i, 1, 1
+    before = np.roll(axes.places, 1)[:, None]
+    widths = np.where(inner, axes.places[:, None] - before, 1)
+    empty = np.isnan(lines)
+    values = (lines if shares is None else np.where(empty, 0.0, lines))[owners]
+    risen = np.clip((values - before) / widths, used - inner, used)
+    design = risen - risen[np.roll(np.arange(size), -1)] * np.roll(inner, -1)
+    if shares is not None:
+        design = design + (empty * 1.0)[owners] * (shares[:, None] * used - design)
+    if not len(axes.pairs):
+        return design
+    hats = [
+        np.maximum(1 - np.abs(axes.on_grid - np.arange(n)[:, None]), 0) * used.T * (owners == i)
+        for i, n in enumerate(n_points)
+    ]
+    sides, starts = np.vstack(hats) @ design, np.cumsum(n_points) - n_points
+    cells, on_grids = np.zeros((2, size), int), np.zeros((size, 1))
+    for i, j, first in axes.pairs:
+        grid = np.indices((n_points[i], n_points[j])).reshape(2, -1) + starts[[i, j], None]
+        cells[:, first : first + grid.shape[1]], on_grids[first : first + grid.shape[1]] = grid, 1
+    return design + sides[cells[0]] * sides[cells[1]] * on_grids
+
+
 @kernel
 def _fill(
     parents: np.ndarray,

@@ -140,6 +140,17 @@ class Knowledge(Content):
         """
         raise NotImplementedError
 
+    def traced_density(self, family: Family, values: Any) -> Any:
+        """Give `given_density` for `to_onnx`, if that is more than plain NumPy on whole arrays.
+
+        `values` is a stand-in that records what is done with it. Its length reads as 0.
+        """
+        return self.given_density(family, values)
+
+    def traced_normal(self, family: Family, values: Any) -> tuple[Any, Any]:
+        """Give `normal` in the same way."""
+        return self.normal(family, values)
+
     def slopes(self, family: Family) -> np.ndarray | None:
         """Give the coefficients of the continuous parents, if they act through straight lines.
 

@@ -15,7 +15,7 @@ from skbk._network.kinds.knowledge import Knowledge
 from skbk._network.kinds.links import Gaps, Inputs
 from skbk._network.kinds.listing import NO_ROWS, Curves, Listing, Seen, Term
 from skbk._network.kinds.moments import Moments, robust_units
-from skbk._network.kinds.reading import Cases, design_matrix, with_means
+from skbk._network.kinds.reading import Cases, design_matrix, shares_of, with_means
 from skbk._network.kinds.records import (
     SIGN_WORDS,
     Record,
@@ -25,6 +25,7 @@ from skbk._network.kinds.records import (
     read_signs,
 )
 from skbk._network.kinds.regression import Regression
+from skbk._network.kinds.warp import STRAIGHT
 from skbk._network.variables import Family, Variable
 
 MAX_COEFFICIENTS = 4096
@@ -275,6 +276,23 @@ class Linear(Regression):
         for column, shares in cases.shares.items():
             means[column, parts[column]] = shares
         return Inputs(with_means(design, empty, means), Gaps(empty, means))
+
+    def traced_design(self, family: Family, values: Any) -> Any:
+        parts = [rows for v, rows in zip(family.parents, self._parts[1:]) if v in family.read]
+        continuous = [j for j, v in enumerate(family.read[: len(parts)]) if v.continuous]
+        owners, states = np.zeros(len(self.values), int), np.full((len(self.values), 1), -1.0)
+        numbers, shares = np.zeros((2, len(self.values), 1))
+        for j, rows in enumerate(parts):
+            owners[rows], numbers[rows] = j, j in continuous
+        for j, some in shares_of(family, np.zeros((0, len(family.read)))).items():
+            states[parts[j], 0], shares[parts[j], 0] = np.arange(len(some)), some
+        values = np.clip(np.where(empty := np.isnan(values), -2.0, values), -1e150, 1e150)
+        if warps := {j: w for j, w in zip(continuous, self.warps(family)) if w.width}:
+            values = np.stack([warps.get(j, STRAIGHT)(line) for j, line in enumerate(values)])
+        cells = values[owners]
+        if not shares.any():
+            return cells * numbers
+        return cells * numbers + (cells == states) * (states >= 0) + empty[owners] * shares
 
     def forget(self) -> Knowledge:
         values, unknown = np.full(self.values.shape, np.nan), np.full(self.moments.shape, np.nan)

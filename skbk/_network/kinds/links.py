@@ -123,7 +123,7 @@ def normal_form(layout: Layout, inputs: Inputs, values: np.ndarray) -> np.ndarra
     """Give a measurement's mean and sd, each of shape (n_cases, n_entries)."""
     values = values.T[None]
     means, noise = _sums(layout, inputs.design, values)[0], _noise(inputs.gaps, values)[0]
-    both = np.array(np.broadcast_arrays(means, _widened(values[..., -1], noise)))
+    both = np.stack([means, np.zeros_like(means) + _widened(values[..., -1], noise)])
     return both.reshape(2, math.prod(means.shape[:-1]), -1).transpose(0, 2, 1)
 
 
@@ -234,7 +234,7 @@ def _ordinal(scores: np.ndarray) -> tuple[np.ndarray, Pull]:
     """Give each state's log-probability, from the log-odds of exceeding all but the highest."""
     tail = np.log1p(np.exp(-np.abs(scores)))
     log_above = np.minimum(scores, 0) - tail
-    logs = np.zeros((*scores.shape[:2], scores.shape[2] + 1, scores.shape[3]))
+    logs = np.zeros((*scores.shape[:2], scores.shape[2] + 1, scores.shape[3]), like=scores)
     logs[:, :, :-1] = -np.maximum(scores, 0) - tail
     logs[:, :, 1:] += log_above
     inner = scores.shape[2] > 1

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skbk._layers.plain import plain_outputs
 from skbk._layers.stack import Stack
 from skbk._network.content import frozen
 from skbk._network.kinds.group import Grouped
@@ -211,6 +212,15 @@ class Neural(Grouped):
             scores = (values - self.mean) / np.where(self.sd > 0, self.sd, np.inf)
         scores[np.isnan(scores)] = 0
         return np.ascontiguousarray(np.clip(scores, -_REACH, _REACH, out=scores))
+
+    def traced_density(self, family: Family, values: Any) -> Any:
+        scores = np.clip(
+            (values - self.mean) / np.where(self.sd > 0, self.sd, np.inf), -_REACH, _REACH
+        )
+        weights = self.stack.neutral() if self.values is None else self.values
+        logits = plain_outputs(self.stack, weights, scores).reshape(-1, *family.shape)
+        logits = logits - logits.max(axis=-1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
 
     def forget(self) -> Self:
         if self.sizes is None:

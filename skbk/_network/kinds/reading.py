@@ -18,7 +18,7 @@ from skbk._network.variables import Family
 #: A case's gaps are summed out up to this many combinations, and further ones are taken as noise.
 MAX_COMBINATIONS = 256
 #: With no more combinations than this in all, every gap is summed out.
-_FEW_PARENTS = 2048
+FEW_PARENTS = 2048
 #: The numbers that are in memory at once, for the combinations of some cases.
 _MAX_CELLS = 2**23
 #: Up to this many cells a design is dense, since a sparse product takes longer to start.
@@ -50,7 +50,7 @@ class Reader:
         self.shares = shares_of(family, values)
         self._summed = np.zeros(values.shape, dtype=bool)
         counts, lines = np.ones((2, len(values)), dtype=int)
-        few = math.prod(map(len, self.shares.values())) * family.n_points <= _FEW_PARENTS
+        few = math.prod(map(len, self.shares.values())) * family.n_points <= FEW_PARENTS
         for column, shares in self.shares.items():
             if (empty := np.isnan(values[:, column])).any():
                 empty &= few or counts * len(shares) * family.n_points <= MAX_COMBINATIONS

@@ -22,7 +22,7 @@ from skbk._network.kinds.group import (
     Member,
 )
 from skbk._network.kinds.knowledge import TINY, Knowledge, Parametric, Prior
-from skbk._network.kinds.links import Inputs, Layout, normal_form
+from skbk._network.kinds.links import Gaps, Inputs, Layout, factor_logs, normal_form
 from skbk._network.kinds.listing import NO_ROWS, Seen, Term
 from skbk._network.kinds.moments import Moments, robust_units
 from skbk._network.kinds.reading import Cases, Reader, all_read, shares_of
@@ -172,6 +172,28 @@ class Regression(Grouped, Parametric):
         both = normal_form(self.layout(family), inputs, self.standing(family))
         mean, sd = both.reshape(2, len(values), *family.shape)
         return mean, sd
+
+    def traced_design(self, family: Family, values: Any) -> Any:
+        """Give the design of `inputs`, transposed, from a line of values for each parent read."""
+        raise NotImplementedError
+
+    def _traced_inputs(self, family: Family, values: Any) -> Inputs:
+        """Give `inputs` in dense arrays. Only discrete parents can have gaps."""
+        read = [rows for v, rows in zip(family.parents, self._parts[1:]) if v in family.read]
+        lines, means = values.T[: len(read)], np.zeros((len(read), len(self.values)))
+        for column, shares in shares_of(family, np.zeros((0, len(family.read)))).items():
+            means[column, read[column]] = shares
+        design = self.traced_design(family, lines).T
+        return Inputs(design, Gaps(np.isnan(lines).T, means) if means.any() else None)
+
+    def traced_density(self, family: Family, values: Any) -> Any:
+        inputs, flat = self._traced_inputs(family, values), self.standing(family).reshape(1, -1)
+        return factor_logs(self.layout(family), inputs, flat)[0][0].T.reshape(-1, *family.shape)
+
+    def traced_normal(self, family: Family, values: Any) -> tuple[Any, Any]:
+        inputs = self._traced_inputs(family, values)
+        both = normal_form(self.layout(family), inputs, self.standing(family))
+        return both[0].reshape(-1, *family.shape), both[1].reshape(-1, *family.shape)
 
     def warps(self, family: Family) -> tuple[Warp, ...]:
         return (STRAIGHT,) * family.sizes[:-1].count(0) + (self.warp,) * self.measured

@@ -24,9 +24,9 @@ def carried(
 ) -> np.ndarray:
     """Give how far a function of rows may move, if each cell may move by its step."""
     results = function(values)
-    total = np.zeros(results.shape)
+    total = np.zeros_like(results)
     with np.errstate(invalid="ignore"):
         for unit in np.eye(values.shape[1])[steps.any(axis=0)]:
             moved = (function(values + way * unit * steps) for way in (-1, 1))
-            total += np.nan_to_num(np.fmax(*(np.abs(some - results) for some in moved)))
+            total = total + np.nan_to_num(np.fmax(*(np.abs(some - results) for some in moved)))
     return total

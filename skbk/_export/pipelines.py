@@ -1,0 +1,88 @@
+"""The last step of a pipeline that skl2onnx converts.
+
+skl2onnx asks any estimator for the three functions here, so nothing has to be registered.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from skbk._base.messages import abridged
+from skbk._export.graph import ML_OPSET, OPSET, ExportError, Graph, Node, messages
+from skbk._export.model import Options, label_type, output_names, predict
+from skbk._export.tensor import Tensor
+from skbk._model.model import Model
+
+
+def declare_outputs(estimator: Any, scope: Any, inputs: Sequence[Any]) -> list[Any]:
+    """Declare the outputs, and let `options=` of `convert_sklearn` hold those of `to_onnx`."""
+    from skl2onnx.common import data_types as types
+
+    model, options = estimator.model_, _options(estimator, scope)
+    targets, kind = model.task.targets, label_type(model).kind
+    shape = [None, len(targets)] if targets[1:] else [None]
+    label = {"O": types.StringTensorType, "i": types.Int64TensorType, "f": types.DoubleTensorType}
+    other = types.DoubleTensorType([None, len(targets[0].states)] if targets[0].states else shape)
+    if targets[0].states and targets[1:]:
+        other = types.SequenceType(types.DoubleTensorType([None, None]))
+    both = zip(output_names(model, options), [label[kind](shape), other])
+    return [scope.declare_local_variable(name, declared) for name, declared in both]
+
+
+def keep_shapes(operator: Any) -> None:
+    """Leave the outputs as they were declared."""
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    """Add the operators of the estimator."""
+    from onnx import helper
+
+    estimator = operator.raw_operator
+    if container.target_opset < OPSET:
+        raise ExportError(
+            f"skbk needs target_opset={OPSET} or later; got {container.target_opset}."
+        )
+    graph = Graph(scope.get_unique_variable_name("skbk") + "_skbk_")
+    inputs = _inputs(graph, estimator.model_, operator.inputs)
+    names = [variable.full_name for variable in operator.outputs]
+    for name, some in zip(names, predict(estimator.model_, inputs, _options(estimator, scope))):
+        op = "SequenceConstruct" if some[1:] else "Identity"
+        graph.nodes.append(Node(op, tuple(x.name for x in some), (name,), {}))
+    nodes, constants = messages(graph.nodes, names)
+    for constant in constants:
+        container.add_initializer(constant.name, constant.data_type, None, constant)
+    container.node_domain_version_pair_sets.add(("ai.onnx.ml", ML_OPSET))
+    for node in nodes:
+        attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        ends = list(node.input), list(node.output)
+        container.add_node(node.op_type, *ends, op_version=OPSET, name=node.output[0], **attributes)
+
+
+def _options(estimator: Any, scope: Any) -> Options:
+    given = scope.options or {}
+    stated = given.get(type(estimator), {}) | given.get(id(estimator), {})
+    return Options(**{key: stated[key] for key in Options._fields if key in stated})
+
+
+def _inputs(graph: Graph, model: Model, variables: Sequence[Any]) -> list[Tensor]:
+    """Put the inputs in the order of the columns: by name if they have those names."""
+    from onnx import helper
+
+    columns, named = model.task.encoder.names, {v.raw_name: v for v in variables}
+    if named.keys() == set(columns):
+        variables = [named[name] for name in columns]
+    shapes = [v.type.shape or [] for v in variables]
+    widths = [shape[1] if len(shape) == 2 else None for shape in shapes]
+    if len(variables) == 1 and not widths[0]:
+        widths = [len(columns)]
+    if not all(widths) or sum(widths) != len(columns):  # type: ignore[arg-type]
+        raise ExportError(
+            f"The model has the {len(columns)} columns {abridged(columns)}, but its inputs have "
+            f"the shapes {abridged(shapes)}. Give initial_types of the shape [None, n_columns]."
+        )
+    types = (v.type.to_onnx_type().tensor_type.elem_type for v in variables)
+    return [
+        Tensor(graph, v.full_name, (0, width or 0), np.dtype(helper.tensor_dtype_to_np_dtype(t)))
+        for v, width, t in zip(variables, widths, types)
+    ]
