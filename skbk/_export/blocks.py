@@ -270,7 +270,7 @@ class Integral:
         return np.concatenate(found)
 
     def _directions(self, found: Conditional, table: Array) -> tuple[Array, Array]:
-        """Give the loadings of each case's directions as `linear._span` does, and 1 for real ones."""
+        """Give the loadings of each case's directions, and 1 for the real ones among those."""
         integrand, vectors = self.integrand, []
         if self._needs_all():
             return found.root, found.real.astype(np.int64)

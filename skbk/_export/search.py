@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skbk._export.arrays import arange, reshaped, scattered, where_true, whole_quotient
+from skbk._export.arrays import reshaped, scattered, where_true, whole_quotient
 from skbk._export.functions import filled
 from skbk._export.loops import in_pieces, loop
 from skbk._export.normal_law import quantile
@@ -135,7 +135,7 @@ def _points(kept: Array, batches: Array, n_batches: Array, most: int) -> tuple[A
         sobol = whole.reshape(0, 0, FIRST_POINTS) * _UNIT + EDGE
         uniforms = np.where((ranks > 1)[:, None, None], sobol, uniforms)
     standard = quantile(uniforms) * kept[..., None]
-    widths = rule_width(np.maximum(ranks, 1))[:, None]
+    widths: Array = rule_width(np.maximum(ranks, 1)[:, None])
     logs = (1 - np.square(widths)) * np.square(standard).sum(axis=1) / 2
     return widths[..., None] * standard, logs
 

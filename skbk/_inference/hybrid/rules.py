@@ -1,7 +1,7 @@
 """Points that stand for a standard normal distribution in any number of dimensions."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri, ndtri_exp
@@ -75,13 +75,16 @@ def recentred(rule: Rule, means: np.ndarray, roots: np.ndarray) -> Rule:
     return Rule(points, -squares - mixture - np.log(n_points))
 
 
-def rule_width(n_dimensions: int) -> float:
+def rule_width(n_dimensions: Any) -> Any:
+    """Give how many times as widely as the distribution a `checked_rule` is spread."""
     return 1 + _WIDENING / n_dimensions**1.5
 
 
 def random_rule(n_points: int, n_dimensions: int, n_cases: int, rng: np.random.Generator) -> Rule:
     """Give each case even points with a shift of its own, so that any one is a normal draw."""
-    shifted = (even_uniforms(n_points, n_dimensions, 0) + rng.random((n_cases, 1, n_dimensions))) % 1
+    shifted = (
+        even_uniforms(n_points, n_dimensions, 0) + rng.random((n_cases, 1, n_dimensions))
+    ) % 1
     return Rule(ndtri(np.maximum(shifted, EDGE**2)), np.full(n_points, -np.log(n_points)))
 
 
@@ -109,8 +112,11 @@ def _sobol(n_points: int, seed: int, n_dimensions: int) -> np.ndarray:
 
 
 def even_uniforms(n_points: int, n_dimensions: int, seed: int) -> np.ndarray:
+    """Give the first points of a scrambled Sobol sequence in the unit cube."""
     # Many points are needed only in few dimensions, where the others would waste memory.
-    first = _sobol(n_points, seed, N_SOBOL if n_points <= MOST_SHARED else min(n_dimensions, N_SOBOL))
+    first = _sobol(
+        n_points, seed, N_SOBOL if n_points <= MOST_SHARED else min(n_dimensions, N_SOBOL)
+    )
     rng = np.random.default_rng(seed)
     more = (rng.permutation(first) for _ in range(N_SOBOL, n_dimensions, N_SOBOL))
     return np.hstack([first, *more])[:, :n_dimensions]
