@@ -84,7 +84,7 @@ WITHOUT = {
     "smoothing._TRIAL": ((500, 0.01), "choosing_is_cheap"),
     "smoothing._EVIDENCE_WEIGHT": (0, "without_labels and smoothing"),
     "smoothing._WORST_MISS": (-math.inf, "one_wrong_label"),
-    "smoothing.PLENTY": (NEVER, "choosing_is_cheap"),
+    "smoothing._PLENTY": (NEVER, "choosing_is_cheap"),
     "starts._MIN_ROWS": (0, "enough_rows"),
     "starts._HEATS": ((6, 30), "best_go_on"),
     "starts._FINAL": ((0, 1), "best_go_on"),

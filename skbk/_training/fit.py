@@ -9,7 +9,6 @@ from skbk._base.progress import progress_bar
 from skbk._compiler import structure_of
 from skbk._network import Network, Prior
 from skbk._training.draws import Sample, Stage, count_draws, sample
-from skbk._training.hierarchy import likeliest_tilts
 from skbk._training.imitation import averaged, imitate
 from skbk._training.memory import remember
 from skbk._training.minibatch import descend
@@ -104,8 +103,7 @@ def train(
         if generative.hidden and options.alpha and not n_draws:
             hidden_alpha = choose_hidden_alpha(generative, for_smoothing)
     generative = generative.replace(hidden_alpha=hidden_alpha)
-    stages, solution, weight = _find_peak(generative, start, options, others[0], not n_draws)
-    generative = stages[0].objective
+    stages, solution, weight = _find_peak(generative, start, options, others[0])
     objective, weights, sharpness = stages[-1].objective, solution.weights, options.sharpness
     if isinstance(sharpness, str):
         sharpness = choose_sharpness(objective, weights)
@@ -138,11 +136,7 @@ def train(
 
 
 def _find_peak(
-    generative: Objective,
-    start: np.ndarray | None,
-    options: Options,
-    rng: np.random.Generator,
-    tilted: bool,
+    generative: Objective, start: np.ndarray | None, options: Options, rng: np.random.Generator
 ) -> tuple[list[Stage], Solution, float]:
     """Fit all the weights generatively, and then the decisive ones under the generative weight."""
     parameters, weight = generative.parameters, options.generative_weight
@@ -154,9 +148,6 @@ def _find_peak(
     elif weight not in ("auto", 1):
         first = ~decisive
     solution = _optimise(generative, start, first, options, for_steps)
-    if tilted and (tilts := likeliest_tilts(generative, solution.weights)) is not None:
-        generative = generative.replace(tilts=tilts)
-        solution = _optimise(generative, solution.weights, first, options, for_steps)
     if isinstance(weight, str):
         doubted = bool(tied_columns(generative))
         weight = choose_weight(generative, solution.weights, doubted) if decisive.any() else 1.0

@@ -1,24 +1,21 @@
-"""The hierarchical prior of unknown tables with a hidden variable: its peak, and how to sample it.
+"""The hierarchical prior of unknown tables with a hidden variable, and coordinates to sample it in.
 
 One such table may be nearly a function, the next mostly noise, and a third may favour one state
 whatever its parents are. Few rows do not say which, and intervals that assume one answer are too
-narrow. So the log of each pseudo-count gets a sum of normal *effects*, learned with the tables.
+narrow. So the log of each pseudo-count gets a sum of normal *effects*, drawn with the tables.
 
 A Dirichlet row is gamma variables over their sum. The log of one has a wall above, and below a tail
 as long as one over its pseudo-count. The coordinates here undo both for any pseudo-count, so that
 chains need not creep through a funnel. They change how fast chains mix, not what they draw.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse
-from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
-from skbk._training.curvature import total_counts
 from skbk._training.objective import Objective
-from skbk._training.smoothing import PLENTY
 
 #: The sd of each effect. One is shared by all tables, and each table has one of its own: machines
 #: and bodies differ by about ten times in their noise, and so do the parts of each. One for each
@@ -31,48 +28,6 @@ _KNEE = -1.5
 _INFORMATION = 4.0
 #: No drawn probability has a lower log, since products of several would underflow.
 _FLOOR = -50.0
-
-
-def likeliest_tilts(objective: Objective, peak: np.ndarray) -> np.ndarray | None:
-    """Give the factor on each pseudo-count that best explains the counts expected at the peak.
-
-    It is for the tables with several parents and few cases, whose rows gain most from each other.
-    Expected counts are blurred, and would call every table noisy. So the effects on whole tables
-    are left out, and held-out rows choose that level.
-    """
-    parameters, prior = objective.parameters, _pseudo_counts(objective)
-    slots = parameters.structure.slots
-    names = [n for n in _tables(objective, prior) if slots[n][0].possible.ndim > 2]
-    if not names:
-        return None
-    counts = total_counts(objective, objective.statistics(peak))[: len(prior)] - prior
-    if not (names := [n for n in names if counts[parameters.span(n)].mean() < PLENTY]):
-        return None
-    numbers, supports = (
-        np.r_[tuple(map(parameters.span, names))],
-        [slots[n][0].possible for n in names],
-    )
-    design, (lengths, firsts) = _design(supports, ("state", "parent")), _rows(supports)
-    transposed, n, tilts = design.T.tocsr(), np.maximum(counts[numbers], 0), np.ones(len(prior))
-    scales, total_n = _scales(transposed, n), np.add.reduceat(n, firsts)
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        effects = scales * point
-        a = prior[numbers] * np.exp(design @ effects)
-        total = np.add.reduceat(a, firsts)
-        value = (gammaln(a + n) - gammaln(a)).sum() + (
-            gammaln(total) - gammaln(total + total_n)
-        ).sum()
-        by_a = (
-            digamma(a + n)
-            - digamma(a)
-            + (digamma(total) - digamma(total + total_n)).repeat(lengths)
-        )
-        return effects @ effects / 2 - value, scales * (effects - transposed @ (a * by_a))
-
-    point = minimize(loss, np.zeros(len(scales)), method="L-BFGS-B", jac=True).x
-    tilts[numbers] = np.exp(design @ (scales * point))
-    return tilts
 
 
 class Hierarchy:
@@ -91,29 +46,35 @@ class Hierarchy:
     def __init__(
         self, objective: Objective, peak: np.ndarray, counts: np.ndarray, free: np.ndarray
     ) -> None:
-        parameters, prior = objective.parameters, _pseudo_counts(objective)
-        tables = set(_tables(objective, prior))
+        parameters, seen = objective.parameters, objective.rows.observed()
+        prior = objective.imagined.counts - objective.replace(hidden_alpha=0.0).imagined.counts
+        moving = parameters.weights_of(objective.hidden) & free
         names = [
             name
             for part in parameters.parts
             for name, weights in zip(part.names, part.group.weights)
-            if name in tables and free[part.weights][weights].any()
+            if moving[part.weights][weights].any()
+            and not seen.issuperset((name, *parameters.network[name].parents))
+            and prior[parameters.span(name)].min() > 0
         ]
         self.weights, self.size = np.flatnonzero(parameters.weights_of(names)), 0
         if not names:
             return
         numbers = np.r_[tuple(map(parameters.span, names))]
         supports = [parameters.structure.slots[name][0].possible for name in names]
-        self._lengths, self._firsts = _rows(supports)
+        lengths = np.concatenate([possible.sum(axis=-1) for possible in supports], axis=None)
+        self._lengths = lengths[lengths > 0]
+        self._firsts = np.cumsum(self._lengths) - self._lengths
         self._prior, self._level = prior[numbers], self._log_sums(peak[None, self.weights])
 
         # Hidden states are only guessed, so n expected rows pin a row down as √n real ones do.
         expected = np.maximum(counts[numbers] - self._prior, 0)
         worth = self._spread((1 + self._sums(expected)) ** -0.5)
         self._counts, self._knee = worth * expected, _KNEE + np.log(worth)
-        self._design = _design(supports, SPREADS)
+        self._design = _design(supports)
         self._transposed = self._design.T.tocsr()
-        self._scales, self.size = _scales(self._transposed, self._counts), sum(self._design.shape)
+        reached = self._transposed.power(2) @ (self._counts / (1 + self._counts))
+        self._scales, self.size = (1 + _INFORMATION * reached) ** -0.5, sum(self._design.shape)
 
     def __call__(
         self, points: np.ndarray
@@ -167,49 +128,19 @@ class Hierarchy:
         return top + np.log(self._sums(np.exp(logs - self._spread(top))))
 
 
-def _pseudo_counts(objective: Objective) -> np.ndarray:
-    """Give the imagined rows that the effects scale: neither given values, nor earlier batches."""
-    return objective.imagined.counts - objective.replace(hidden_alpha=0.0).imagined.counts
-
-
-def _tables(objective: Objective, prior: np.ndarray) -> list[str]:
-    """Name the tables that have this prior."""
-    parameters, hidden = objective.parameters, objective.hidden
-    seen = objective.rows.observed() if hidden else set()
-    return [
-        name
-        for name in parameters.places
-        if name in hidden
-        and not seen.issuperset((name, *parameters.network[name].parents))
-        and prior[parameters.span(name)].min() > 0
-    ]
-
-
-def _rows(supports: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Give the number of possible entries in each row of the tables, and where each begins."""
-    lengths = np.concatenate([possible.sum(axis=-1) for possible in supports], axis=None)
-    lengths = lengths[lengths > 0]
-    return lengths, np.cumsum(lengths) - lengths
-
-
-def _scales(transposed: scipy.sparse.csr_array, counts: np.ndarray) -> np.ndarray:
-    """Give roughly the standard error of each effect."""
-    return (1 + _INFORMATION * (transposed.power(2) @ (counts / (1 + counts)))) ** -0.5
-
-
-def _design(supports: list[np.ndarray], kinds: Collection[str]) -> scipy.sparse.csr_array:
+def _design(supports: list[np.ndarray]) -> scipy.sparse.csr_array:
     """Give the matrix from standard normal effects to the log-factor of each possible entry."""
-    lines, keys, spreads, first, n_keys = [], [], [], 0, 1
+
+    def effect(kind: str, groups: np.ndarray) -> scipy.sparse.coo_array:
+        places = np.arange(len(groups)), np.unique(groups, return_inverse=True)[1]
+        return scipy.sparse.coo_array((np.full(len(groups), SPREADS[kind]), places))
+
+    blocks = []
     for possible in supports:
         *parents, states = np.nonzero(possible)
-        groups = [("shared", states * 0 - n_keys), ("table", states * 0), ("state", states)]
-        groups += [("parent", parent * possible.shape[-1] + states) for parent in parents]
-        for kind, members in groups:
-            if kind in kinds:
-                lines.append(first + np.arange(len(states)))
-                keys.append(n_keys + members)
-                spreads.append(np.full(len(states), SPREADS[kind]))
-                n_keys += max(members.max() + 1, 0)
-        first += len(states)
-    places = np.concatenate(lines), np.unique(np.concatenate(keys), return_inverse=True)[1]
-    return scipy.sparse.csr_array((np.concatenate(spreads), places))
+        pairs = (effect("parent", parent * possible.shape[-1] + states) for parent in parents)
+        own = effect("table", np.zeros_like(states)), effect("state", states)
+        blocks.append(scipy.sparse.hstack([*own, *pairs]))
+    tables = scipy.sparse.block_diag(blocks)
+    shared = effect("shared", np.zeros(tables.shape[0]))
+    return scipy.sparse.csr_array(scipy.sparse.hstack([shared, tables]))

@@ -123,8 +123,6 @@ class Objective:
         pseudo-count of those.
     pooled : ndarray
         For each entry of a table, the factor on what `hidden_alpha` has beyond `alpha`.
-    tilts : ndarray or float
-        For each entry of those tables, a factor on its whole pseudo-count.
     """
 
     #: Whether cells of two rows can be mixed into a third.
@@ -140,7 +138,6 @@ class Objective:
     hidden: frozenset[str]
     hidden_alpha: float
     pooled: np.ndarray
-    tilts: np.ndarray | float = 1.0
     generative_weight: float = 1.0
     n_threads: int = 1
     #: Holds the prior once it is worked out, for all the variants of this objective.
@@ -180,7 +177,7 @@ class Objective:
         if "examples" in changes:
             changes["rows"] = changes.pop("examples")
         other = replace(self, **changes)
-        if changes.keys() <= {"hidden_alpha", "tilts", "n_threads"}:
+        if changes.keys() <= {"hidden_alpha", "n_threads"}:
             # The likelihood is the same, so it is not prepared again.
             kept = vars(self).keys() & {"counted", "circuits", "predictions", "shards"}
             vars(other).update({name: vars(self)[name] for name in kept})
@@ -220,9 +217,7 @@ class Objective:
         imagined = self._shared[0]
         more = self.hidden_alpha - self.prior.alpha
         each = imagined.hidden * self.pooled if more > 0 else imagined.hidden
-        plain = self.prior.alpha * imagined.hidden
-        counts = imagined.counts + more * each + (self.tilts - 1) * (plain + more * each)
-        return imagined._replace(counts=counts)
+        return imagined._replace(counts=imagined.counts + more * each)
 
     @cached_property
     def counted(self) -> Statistics | None:

@@ -29,13 +29,13 @@ _EVIDENCE_WEIGHT = 0.25
 #: One confident miss among a few held-out rows must not decide.
 _WORST_MISS = -5.0
 #: With this many rows for each of their weights, smoothing matters too little to pay for trials.
-PLENTY = 15
+_PLENTY = 15
 
 
 def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float:
     """Choose the pseudo-count. Each fold has starts of its own, which have not seen its rows."""
     alpha, rows = objective.prior.alpha, objective.rows
-    if total_weight(rows) > PLENTY * objective.parameters.weights_of(objective.hidden).sum():
+    if total_weight(rows) > _PLENTY * objective.parameters.weights_of(objective.hidden).sum():
         return alpha
     folds = [
         (_on(objective, kept), objective.replace(rows=held_out))

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from skbk import ACClassifier, Function, Network, Node, NoisyOR, Table
@@ -119,43 +118,3 @@ def test_no_drawn_probability_underflows(monkeypatch):
     space, _ = walked(monkeypatch, NETWORK, *rows())
     logits = space.weights(np.full((1, space.size), -3.0) * (np.arange(space.size) % 3 > 0))
     assert np.ptp(logits[0, space.hierarchy.weights][:3]) < 60
-
-
-def two_parents(n_rows):
-    """Give a network whose hidden parent copies the label, so that x's counts are certain."""
-    network = Network(
-        [
-            Node("y", BITS),
-            Node("g", range(4)),
-            Node("h", BITS, ["y"], np.eye(2), fixed=True),
-            Node("x", range(3), ["g", "h"]),
-        ]
-    )
-    rng = np.random.default_rng(0)
-    g, y = rng.integers(4, size=n_rows), rng.integers(2, size=n_rows)
-    X = pd.DataFrame({"g": g, "x": np.where(rng.random(n_rows) < 0.9, 2 * y, 1)})
-    X, y = X[(g < 3) | (y == 0)], y[(g < 3) | (y == 0)]
-    counts = np.zeros((4, 2, 3))
-    np.add.at(counts, (X["g"], y, X["x"]), 1)
-    classifier = ACClassifier(network, "y", hidden_alpha=0.5, tol=1e-6, **OPTIONS).fit(X, y)
-    return counts, classifier.network_.table("x")
-
-
-def test_a_row_that_no_case_reached_resembles_its_neighbours():
-    counts, table = two_parents(60)
-
-    def pseudo_counts(effects):
-        state, by_g, by_h = np.split(effects.reshape(7, 3), [1, 5])
-        return 0.5 * np.exp(state + 0.7 * (by_g[:, None] + by_h))
-
-    def loss(effects):
-        rows = stats.dirichlet_multinomial(pseudo_counts(effects), counts.sum(axis=-1))
-        return effects @ effects / 2 - rows.logpmf(counts).sum()
-
-    expected = counts + pseudo_counts(minimize(loss, np.zeros(21)).x)
-    assert_allclose(table, expected / expected.sum(axis=-1, keepdims=True), atol=1e-3)
-    assert counts[3, 1].sum() == 0 and table[3, 1, 2] > 0.4
-
-
-def test_a_table_with_many_cases_is_not_fitted_twice():
-    assert_allclose(two_parents(1000)[1][3, 1], 1 / 3, atol=1e-4)
