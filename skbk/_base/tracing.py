@@ -53,7 +53,7 @@ class Value:
     __add__ = __radd__ = _arithmetic("add", "fadd")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", True)
-    __truediv__ = _arithmetic("", "fdiv")
+    __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", True)
     __floordiv__ = _arithmetic("sdiv")
     __and__, __or__ = _arithmetic("and_"), _arithmetic("or_")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
@@ -65,11 +65,11 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("This is not known until run time. Use `when` or `where`.")
 
-    def count(self) -> "Value":
-        """Give 1 if this truth holds in any lane, or else 0."""
+    def any(self) -> "Value":
+        """Say whether this truth holds in any lane."""
         emit = builder.get()
         bits = emit.bitcast(self.code, ir.IntType(getattr(self.code.type, "count", 1)))
-        return Value(emit.zext(emit.icmp_unsigned("!=", bits, bits.type(0)), _LONG))
+        return Value(emit.icmp_unsigned("!=", bits, bits.type(0)))
 
 
 class Variable:

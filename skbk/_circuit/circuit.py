@@ -4,12 +4,12 @@ Rows run as probabilities with one scale each. The few on which underflow could 
 run again as logs, and only that pass may call a row impossible.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from skbk._base.parallel import in_threads
 from skbk._circuit.kernels import run_tape
 from skbk._circuit.lanes import LINEAR, LOG, Lanes
 from skbk._circuit.tallies import Cells, filled_cells
@@ -27,7 +27,29 @@ _MAX_CHUNK = 2**16
 
 _NO_FLOATS = np.zeros(0)
 _NO_CODES = np.zeros(0, dtype=np.int16)
-Result = TypeVar("Result")
+_NO_LIST = np.zeros(0, dtype=np.int32)
+
+
+class Tier(NamedTuple):
+    """A way to run rows. Those with a result that is not above `safe` go on to the next.
+
+    Attributes
+    ----------
+    depth : float
+        How far the log of a sifted entry may lie below the largest, before it counts as zero.
+    """
+
+    domain: int
+    depth: float
+    safe: float
+
+
+#: For training. What is dropped adds up to less than 1e-26, so it leaves ten digits or more.
+SIFTED = Tier(LINEAR, 60.0, 1e-16)
+#: What underflow can have lost is below 1e-290.
+FAST = Tier(LINEAR, 700.0, 1e-250)
+EXACT = Tier(LOG, np.inf, -np.inf)
+_TIERS = (SIFTED, FAST, EXACT)
 
 
 class Rows(NamedTuple):
@@ -94,82 +116,108 @@ class LoadedCircuit:
         *,
         gradient: bool = False,
         strict: bool = False,
+        rough: bool = False,
+        as_logs: bool = True,
         n_threads: int = 1,
         cells: list[Cells] | None = None,
     ) -> Outputs:
         """Evaluate a batch, and differentiate it if it has seeds.
 
-        With `strict`, even vanishingly small posteriors keep their relative accuracy. A caller
-        that runs the same codes again and again can pass their `filled_cells`.
+        With `strict`, even vanishingly small posteriors keep their relative accuracy. With
+        `rough` or `gradient`, those without a seed may be off by 1e-10. Without `as_logs` they are
+        probabilities, and the log-evidence tells only what is impossible. A caller that runs the
+        same codes again and again can pass their `filled_cells`.
         """
+        tape = self.tapes.train if gradient else self.tapes.explain
+        tape = tape if len(rows.seeds) else self.tapes.predict
+        sifts = self.tapes.n_live and (rough or gradient) and not strict
+        tiers = _TIERS[2 if self.query.maximize else 0 if sifts else 1 :]
         if not (tallies := self.plan.tallies):
-            return self._run(rows, gradient, strict, n_threads)
+            return self._run(tiers, tape, rows, (strict, as_logs), n_threads)
         cells = cells or filled_cells(tallies, rows.codes)
         with np.errstate(divide="ignore"):
             log_tables = np.log(self.tables)
         inputs = [rows.inputs, *(some.logs(log_tables, rows.codes.shape[1]) for some in cells)]
         on_tape = sum(tally.sizes for tally in tallies) == 0
         rest = Rows(rows.codes[on_tape], np.vstack(inputs), rows.seeds)
-        result = self._run(rest, gradient, strict, n_threads)
+        result = self._run(tiers, tape, rest, (strict, as_logs), n_threads)
         for tally, some in zip(tallies, cells) if len(result.gradient) else ():
             result.gradient[:] += some.gradient(self.tables, result.flows[tally.port.rows])
         return result
 
-    def _run(self, rows: Rows, gradient: bool, strict: bool, n_threads: int) -> Outputs:
-        tape = self.tapes.train if gradient else self.tapes.explain
-        tape = tape if len(rows.seeds) else self.tapes.predict
-        domain = LOG if self.query.maximize else LINEAR
-        result = self._pass(domain, tape, rows, strict, n_threads)
-        if (again := np.isnan(result.logs[-1]).nonzero()[0]).size:
-            exact = self._pass(LOG, tape, Rows(*(a[:, again] for a in rows)), strict, n_threads)
-            result.logs[:, again], result.flows[:, again] = exact.logs, exact.flows
-            result.gradient[:] += exact.gradient
+    def _run(
+        self, tiers: Sequence[Tier], tape: Tape, rows: Rows, form: tuple[bool, bool], n_threads: int
+    ) -> Outputs:
+        result = self._pass(tiers[0], tape, rows, form, n_threads)
+        for tier in tiers[1:]:
+            if not (again := np.isnan(result.logs[-1]).nonzero()[0]).size:
+                break
+            better = self._pass(tier, tape, Rows(*(a[:, again] for a in rows)), form, n_threads)
+            result.logs[:, again], result.flows[:, again] = better.logs, better.flows
+            result.gradient[:] += better.gradient
         return result
 
-    def _pass(self, domain: int, tape: Tape, rows: Rows, strict: bool, n_threads: int) -> Outputs:
-        n_rows, static = rows.codes.shape[1], self._static_values(domain)
-        lanes = _LANES[self._width(tape, n_rows), domain]
+    def _pass(
+        self, tier: Tier, tape: Tape, rows: Rows, form: tuple[bool, bool], n_threads: int
+    ) -> Outputs:
+        n_rows, static = rows.codes.shape[1], self._static_values(tier.domain)
+        width, n_live = self._width(tape, n_rows), self.tapes.n_live
         n_static = len(static) if tape is self.tapes.train else 0
-        logs = np.empty((len(self.query.classes) + 1, n_rows))
-        flows = np.empty((self.plan.n_flows if tape.n_adjoints else 0, n_rows))
+        n_logs, n_flows = len(self.query.classes) + 1, self.plan.n_flows if tape.n_adjoints else 0
         spare: list[np.ndarray] = []
-        n_values = tape.n_values * lanes.width
+        n_values = tape.n_values * width
 
-        def run_chunk(chunk: slice) -> np.ndarray:
+        def run_chunk(some: Rows) -> Outputs:
             try:
                 memory = spare.pop()
             except IndexError:
-                memory = _aligned(n_values + tape.n_adjoints * lanes.width)
-            n = len(range(n_rows)[chunk])
-            padded = -(-n // lanes.width) * lanes.width
-            outputs, flowed = np.empty((len(logs), padded)), np.zeros((len(flows), padded))
+                memory = _aligned(n_values + tape.n_adjoints * width)
+            n = some.codes.shape[1]
+            padded = -(-n // width) * width
+            logs, flows = np.empty((n_logs, padded)), np.zeros((n_flows, padded))
             d_static = np.zeros(n_static)
             run_tape(
-                *(lanes, tape.steps, self.tapes.lists, memory[:n_values], static),
-                *(memory[n_values:], d_static, *[_pad(array[:, chunk], padded) for array in rows]),
-                *(outputs.ravel(), flowed.ravel(), padded // lanes.width, True, strict),
+                *(_LANES[width, tier.domain], tape.steps, self.tapes.lists),
+                *(memory[:n_values], static, memory[n_values:], d_static),
+                _pad(some.codes, padded),
+                _pad(some.inputs, padded) if len(some.inputs) else _NO_FLOATS,
+                _pad(some.seeds, padded) if len(some.seeds) else _NO_FLOATS,
+                *(logs.ravel(), flows.ravel(), np.empty(n_live, np.int32), padded // width),
+                *(True, tier.depth, tier.safe, *form),
             )
             spare.append(memory)
-            logs[:, chunk], flows[:, chunk] = outputs[:, :n], flowed[:, :n]
-            return d_static
+            return Outputs(logs[:, :n], flows[:, :n], d_static)
 
         # Chunks and the order of their sum never depend on the number of threads.
         least, most = _CHUNK_PRODUCTS
         products = max(least, min(most, n_rows * self.plan.n_products // 8), 200 * n_static)
         size = products // self.plan.n_products
-        size = (min(size, _MAX_CHUNK - 1) // lanes.width + 1) * lanes.width
-        chunks = [slice(start, start + size) for start in range(0, n_rows, size)]
-        d_static = np.zeros(n_static)
-        for part in _in_order(run_chunk, chunks, n_threads):
-            d_static += part
-        return Outputs(
-            logs, flows, self._table_gradient(domain, d_static) if n_static else d_static
-        )
+        size = (min(size, _MAX_CHUNK - 1) // width + 1) * width
+        if n_rows <= size:
+            result = run_chunk(rows)
+        else:
+            result = Outputs(
+                np.empty((n_logs, n_rows)), np.empty((n_flows, n_rows)), np.zeros(n_static)
+            )
+
+            def fill(chunk: slice) -> np.ndarray:
+                part = run_chunk(Rows(*(array[:, chunk] for array in rows)))
+                result.logs[:, chunk], result.flows[:, chunk] = part.logs, part.flows
+                return part.gradient
+
+            chunks = [(slice(start, start + size),) for start in range(0, n_rows, size)]
+            for d_static in in_threads(fill, chunks, n_threads):
+                result.gradient[:] += d_static
+        if not n_static:
+            return result
+        return result._replace(gradient=self._table_gradient(tier.domain, result.gradient))
 
     def _width(self, tape: Tape, n_rows: int) -> int:
         """Choose the most lanes that the rows are worth and that fit the cache, or else memory."""
         small = self.plan.n_products < 20_000
         widths = [width for width in _WIDTHS[:-1] if small or 4 * n_rows > width]
+        # A sifted entry is kept if any lane needs it, so fewer lanes keep fewer.
+        widths = widths[-1:] if self.tapes.n_live else widths
         n_bytes = 8 * (tape.n_values + tape.n_adjoints)
         for limit in _BYTE_LIMITS:
             for width in widths:
@@ -197,19 +245,8 @@ class LoadedCircuit:
         """Run the static steps forwards, or backwards if there are adjoints."""
         if len(steps := self.tapes.static.steps):
             memory = (static, _NO_FLOATS, d_static, _NO_FLOATS, _NO_CODES, *[_NO_FLOATS] * 4)
-            run_tape(
-                _LANES[1, domain], steps, self.tapes.lists, *memory, 1, not len(d_static), False
-            )
-
-
-def _in_order(
-    function: Callable[[slice], Result], chunks: list[slice], n_threads: int
-) -> Iterator[Result]:
-    if n_threads == 1 or len(chunks) < 2:
-        yield from map(function, chunks)
-    else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            yield from pool.map(function, chunks)
+            options = (_NO_LIST, 1, not len(d_static), 0.0, 0.0, False, True)
+            run_tape(_LANES[1, domain], steps, self.tapes.lists, *memory, *options)
 
 
 def _aligned(size: int) -> np.ndarray:
@@ -222,7 +259,10 @@ def _aligned(size: int) -> np.ndarray:
 
 
 def _pad(array: np.ndarray, n_rows: int) -> np.ndarray:
-    """Copy into a flat array with whole blocks. The added rows are valid and have no seeds."""
+    """Give a flat array with whole blocks. Any added rows are valid and have no seeds."""
+    # A read-only array is another type to numba, which would compile the kernel again.
+    if array.shape[1] == n_rows and array.flags.writeable:
+        return array.ravel()
     padded = np.zeros((len(array), n_rows), dtype=array.dtype)
     padded[:, : array.shape[1]] = array
     return padded.ravel()

@@ -10,19 +10,29 @@ from collections.abc import Callable
 import numpy as np
 
 from skbk._base.jit import exact_kernel
-from skbk._base.tracing import Array, Value, Variable, log, loop, minimum, traced, when, where
+from skbk._base.tracing import (
+    Array,
+    Value,
+    Variable,
+    either,
+    exp,
+    log,
+    loop,
+    minimum,
+    traced,
+    when,
+    where,
+)
 from skbk._circuit import operations as do
+from skbk._circuit import sifting
 from skbk._circuit.lanes import LINEAR, MAX, Lanes
-from skbk._circuit.operations import Block, Step
+from skbk._circuit.operations import Block, Record
 from skbk._compiler import Op
 
-#: What underflow can have lost is below 1e-290, so a result above this is exact.
-SAFE = 1e-250
-
 #: Traces a step. If it takes a factor out of the rows' values, it gives the log of that.
-Operation = Callable[[Block, Step], Value | None]
+Operation = Callable[[Block, Record], Value | None]
 
-_OPERATIONS: dict[Op, tuple[Operation, Operation | None]] = {
+_OPERATIONS: dict[int, tuple[Operation, Operation | None]] = {
     Op.ADD: (do.add, do.add_back),
     Op.MATMUL: (do.multiply, do.multiply_back),
     Op.INDICATOR: (do.indicate, do.indicate_back),
@@ -32,10 +42,12 @@ _OPERATIONS: dict[Op, tuple[Operation, Operation | None]] = {
     Op.EXP: (do.exponentiate, do.exponentiate_back),
     Op.LOG: (do.take_log, do.take_log_back),
     Op.IS_ZERO: (do.mark_zeros, None),
+    sifting.SIFT: (sifting.sift, sifting.sift_back),
+    sifting.SCATTER: (sifting.scatter, sifting.scatter_back),
 }
 
 
-def _cases(block: Block, step: Step, back: bool) -> list[tuple[Value, Operation | None, Block]]:
+def _cases(block: Block, step: Record, back: bool) -> list[tuple[Value, Operation | None, Block]]:
     """List when to do what, and in which arithmetic."""
     contract = do.contract_back if back else do.contract
     cases = [(step.op == op, both[back], block) for op, both in _OPERATIONS.items()]
@@ -71,12 +83,20 @@ def _backward(block: Block, tape: Array) -> None:
 
 
 def _conclude(
-    block: Block, last: Step, scale: Value, seeds: Array, outputs: Array, strict: Value
+    block: Block,
+    last: Record,
+    scale: Value,
+    seeds: Array,
+    outputs: Array,
+    safe: Value,
+    strict: Value,
+    as_logs: Value,
 ) -> None:
     """Write the log-posteriors and the log-evidence, and start the backward pass from `seeds`.
 
-    The log-evidence is NaN, and nothing flows back, where underflow may have spoiled a result
-    that is needed: the evidence, a class with a seed, or with `strict` any class.
+    The log-evidence is NaN, and nothing flows back, where a result that is needed is not above
+    `safe`: the evidence, a class with a seed, or with `strict` any class. Without `as_logs` the
+    posteriors are probabilities, and a finite log-evidence means only that the row is possible.
     """
     n_classes, in_logs, seeded = last.n_core - 1, block.lanes.in_logs, seeds.size > 0
 
@@ -87,15 +107,23 @@ def _conclude(
         return seed.value
 
     evidence = block.values[last.out + n_classes]
-    log_evidence = evidence if in_logs else log(evidence)
+    # What turns a joint into a posterior: a log to subtract, or else a factor.
+    unit = Variable(evidence)
+    for logs in () if in_logs else either(as_logs):
+        unit.value = log(evidence) if logs else 1.0 / evidence
     lowest, remainder = Variable(evidence), Variable(seed_of(n_classes))
     for k in loop(0, n_classes):
         joint, seed = block.values[last.out + k], seed_of(k)
-        outputs[block.column(k)] = (joint if in_logs else log(joint)) - log_evidence
+        for logs in either(as_logs):
+            if in_logs:
+                posterior = joint - unit.value if logs else exp(joint - unit.value)
+            else:
+                posterior = log(joint) - unit.value if logs else minimum(joint * unit.value, 1.0)
+            outputs[block.column(k)] = posterior
         needed = where(strict, joint, where(seed == 0, lowest.value, joint))
         lowest.value = minimum(needed, lowest.value)
         remainder.value -= seed
-    sound, result = lowest.value > (-math.inf if in_logs else SAFE), log_evidence + scale
+    sound, result = lowest.value > safe, unit.value + scale
     outputs[block.column(n_classes)] = result if in_logs else where(sound, result, math.nan)
     for k in loop(0, where(seeded, n_classes + 1, 0)):
         seed = where(k < n_classes, seeds[block.column(k)], remainder.value)
@@ -111,20 +139,22 @@ def _run(
     static: Array,
     d_static: Array,
     per_row: tuple[Array, ...],
+    live: Array,
     n_blocks: Value,
     forward: Value,
-    strict: Value,
+    accuracy: tuple[Value, ...],
 ) -> None:
     values, d_values, codes, inputs, seeds, outputs, flows = (
         array.in_lanes(lanes.width) for array in per_row
     )
+    depth, *conclusion = accuracy
     for number in loop(0, n_blocks):
         memory = values, d_values, static, d_static, codes, inputs, flows
-        block = Block(lanes, lists, *memory, number, n_blocks)
+        block = Block(lanes, lists, *memory, number, n_blocks, live, depth)
         with when(forward):
             scale = _forward(block, tape)
             with when(outputs.size > 0):
-                _conclude(block, tape[tape.size - 1], scale, seeds, outputs, strict)
+                _conclude(block, tape[tape.size - 1], scale, seeds, outputs, *conclusion)
         with when(d_values.size > 0):
             _backward(block, tape)
 
@@ -143,10 +173,15 @@ def run_tape(
     seeds: np.ndarray,
     outputs: np.ndarray,
     flows: np.ndarray,
+    live: np.ndarray,
     n_blocks: int,
     forward: bool,
+    depth: float,
+    safe: float,
     strict: bool,
+    as_logs: bool,
 ) -> None:
     """Run every block: forwards if asked, to `outputs` if any, backwards if there are adjoints."""
     per_row = values, d_values, codes, inputs, seeds, outputs, flows
-    _run(lanes, tape, lists, static, d_static, per_row, n_blocks, forward, strict)
+    accuracy = depth, safe, strict, as_logs
+    _run(lanes, tape, lists, static, d_static, per_row, live, n_blocks, forward, accuracy)

@@ -12,6 +12,7 @@ import llvmlite.binding
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import (
     NativeValue,
     get_cython_function_address,
@@ -24,6 +25,8 @@ from numba.extending import (
 from skbk._base.tracing import Value, builder, exp, log, maximum, minimum, repeat, where
 
 LINEAR, LOG, MAX = range(3)
+#: The running sums that the vector registers hold, beside operands. More would spill to memory.
+FLOATS_AT_HAND = 64 if "+avx512f" in get_host_cpu_features() else 32
 
 
 class Lanes:

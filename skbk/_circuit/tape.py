@@ -2,14 +2,16 @@
 
 import bisect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from skbk._circuit.sifting import SCATTER, SIFT, sifted
 from skbk._compiler import Op, Plan
 from skbk._compiler.plan import NONE, TABLES, Step
 
-_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a"
+_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a live"
 _ADJOINT_FIELDS = "d_out d_a d_b clear_a clear_b"
 _RECORD = np.dtype([(name, np.int64) for name in f"{_FIELDS} {_ADJOINT_FIELDS}".split()])
 
@@ -35,6 +37,8 @@ class Tapes(NamedTuple):
         The same with every value kept, and adjoints for the tables and the inputs.
     explain : Tape
         The same with adjoints for the inputs and the asked variables only.
+    n_live : int
+        The integers that the lists of sifted entries may take.
     """
 
     lists: np.ndarray
@@ -42,16 +46,22 @@ class Tapes(NamedTuple):
     predict: Tape
     train: Tape
     explain: Tape
+    n_live: int
 
 
 def pack(plan: Plan) -> Tapes:
     """Lay out a plan."""
+    plan = replace(plan, steps=sifted(plan))
     # Register -1 stands for no operand, so each of these has a last entry for it.
     sizes, per_row = np.array([*plan.sizes, 0]), np.array([*plan.per_row, False])
     records, lists = _records(plan.steps)
     out, a, b = records["out"].copy(), records["a"].copy(), records["b"].copy()
     rows, shifts = per_row[out], np.array([step.at for step in plan.steps])
     records["shared"], records["n_a"] = rows & ~per_row[b], sizes[a]
+    n_live, sifts = 0, records["op"] == SIFT
+    for register in out[sifts]:
+        records["live"][(out == register) | (a == register)] = n_live
+        n_live += 1 + int(sizes[register])
 
     ends = np.where(per_row, np.cumsum(sizes * per_row), np.cumsum(sizes * ~per_row))
     kept = np.append((ends - sizes)[:-1], NONE)
@@ -66,6 +76,7 @@ def pack(plan: Plan) -> Tapes:
             if name != "out":
                 fresh = wanted[register] & per_row[register] & (register != out)
                 steps[f"clear_{name}"] = sizes[register] * fresh
+        steps["clear_a"][steps["op"] == SCATTER] = 0
         for name in ("out", "d_out"):
             steps[name] += shifts * (steps[name] != NONE)
         return steps[chosen]
@@ -77,6 +88,7 @@ def pack(plan: Plan) -> Tapes:
         Tape(tape(rows, compact, explained), n_compact, 0),
         Tape(tape(rows, kept, trained), plan.n_values, n_compact),
         Tape(tape(rows, kept, explained), plan.n_values, n_compact),
+        n_live,
     )
 
 

@@ -93,7 +93,9 @@ def read_table(
     names = _label_names(table, network, features) if reset else text_names(table, fitted)
     if names and names != column_names(table):
         table = table.set_axis(names, axis=1)
-    if names != expected:
+    # scikit-learn's check takes as long as a small prediction, so it runs only if it may object.
+    as_in_fit = isinstance(table, np.ndarray) and not fitted and table.shape[1] == len(expected)
+    if names != expected and not as_in_fit:
         native = table.to_native() if hasattr(type(table), "to_native") else table
         validate_data(estimator, native, reset=reset, skip_check_array=True)
     return table

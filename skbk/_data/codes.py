@@ -1,7 +1,5 @@
 """Reading at once a table of numbers that are already the positions of their states."""
 
-from typing import Any
-
 import numpy as np
 
 from skbk._base.jit import kernel
@@ -12,8 +10,11 @@ _MANY_CELLS = 2**18
 _HIGHEST = np.iinfo(np.int16).max
 
 
-def own_codes(table: np.ndarray, n_states: np.ndarray) -> np.ndarray | None:
-    """Give a line of codes for each column, or None unless each cell is a position or NaN."""
+def own_codes(table: np.ndarray, n_states: np.ndarray, lenient: bool) -> np.ndarray | None:
+    """Give a line of codes for each column, or None unless each cell is a position or NaN.
+
+    If values that are no states count as empty, as `lenient` says, integers may also be -1.
+    """
     if table.dtype in (np.float32, np.float64) and table.size >= _MANY_CELLS:
         by_column = abs(table.strides[0]) < abs(table.strides[1])
         lines = table.T if by_column else table
@@ -24,15 +25,16 @@ def own_codes(table: np.ndarray, n_states: np.ndarray) -> np.ndarray | None:
     else:
         with np.errstate(invalid="ignore"):
             codes = table.astype(np.int16)
-        empty: Any = slice(0)
+        empty, lowest = None, EMPTY if lenient else 0
         if not np.can_cast(table.dtype, np.int16) and (changed := codes != table).any():
             empty = np.isnan(table)
             if (changed != empty).any():
                 return None
-        codes[empty] = 0
-        if codes.min(initial=0) < 0:
+            codes[empty] = 0
+        if codes.min(initial=0) < lowest:
             return None
-        codes[empty] = EMPTY
+        if empty is not None:
+            codes[empty] = EMPTY
     if codes.max(initial=0) >= n_states.min() and (codes >= n_states).any():
         return None
     return codes.T

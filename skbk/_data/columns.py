@@ -266,10 +266,10 @@ def read_columns(X: object) -> Columns:
     if len(set(names)) < len(names):
         raise ValueError(f"Several columns are named {repeated(names)}. Keep one of each.")
     if _is_pandas(table):
+        index = table.index
         if (numbers := plain_numbers(table)) is not None:
-            index = table.index
             return Columns((Column(n, cells, index) for n, cells in zip(names, numbers.T)), numbers)
-        return Columns(read_column(series, name) for name, series in table.items())
+        return Columns(Column(name, _pandas_cells(series), index) for name, series in table.items())
     return Columns(read_column(series, series.name) for series in table.iter_columns())
 
 
@@ -289,8 +289,7 @@ def read_column(cells: Any, name: Any) -> Column:
     if _is_pandas(cells, "Categorical"):
         return Column(name, cells)
     if _is_pandas(cells, "Series") or _is_pandas(cells, "CategoricalIndex"):
-        plain = isinstance(cells.dtype, np.dtype)
-        return Column(name, as_array(cells.to_numpy()) if plain else cells.array, index_of(cells))
+        return Column(name, _pandas_cells(cells), index_of(cells))
     if hasattr(cells, "replace_strict"):
         import narwhals.stable.v2 as nw
 
@@ -301,6 +300,10 @@ def read_column(cells: Any, name: Any) -> Column:
             return Column(name, np.fromiter(series.to_list(), object))
         return Column(name, series)
     return Column(name, as_array(cells))
+
+
+def _pandas_cells(series: Any) -> Any:
+    return as_array(series.to_numpy()) if isinstance(series.dtype, np.dtype) else series.array
 
 
 def encode_column(

@@ -179,7 +179,8 @@ class Encoder:
     def _as_codes(self, table: Any) -> np.ndarray | None:
         if not len(self.n_states) or (table := plain_numbers(table)) is None:
             return None
-        return own_codes(table, self.n_states)
+        lenient = len(self.lenient) == len(self.names) and not self.unseen
+        return own_codes(table, self.n_states, lenient)
 
 
 def warn_of_lost_states(evidence: Evidence, network: Network) -> None:

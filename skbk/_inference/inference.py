@@ -12,6 +12,7 @@ from skbk._inference.densities import Densities
 from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
 from skbk._inference.findings import complete_columns, owners
 from skbk._inference.hybrid.integral import Integral
+from skbk._inference.patterns import patterns
 from skbk._inference.undecided import check_decided
 from skbk._network import Knowledge, Network
 from skbk._network.constraint import SELECTION
@@ -93,7 +94,8 @@ class Inference:
         """Run a circuit; without `densities`, continuous values are given and not explained."""
         rows, offsets = self.rows(circuit, evidence, seeds, densities)
         outputs = circuit.run(rows, **options)
-        outputs.logs[-1] += offsets
+        if isinstance(offsets, np.ndarray):
+            outputs.logs[-1] += offsets
         return outputs
 
     def run_each(
@@ -167,18 +169,22 @@ class Inference:
         return logs[:-1], logs[-1]
 
     def predict(
-        self, evidence: Evidence, target: str, classes: Sequence[int], strict: bool = False
+        self, evidence: Evidence, target: str, classes: Sequence[int], log: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the same more cheaply, with a log-evidence that tells only what is impossible."""
+        """Give the posterior or its exact `log`, and a log-evidence that is -inf if impossible."""
         if not evidence.continuous:
-            return self.log_posterior(evidence, target, classes, strict)
+            circuit = self.circuit(evidence, target=target, classes=tuple(classes))
+            distinct, places = patterns(self.network, evidence, circuit.query.complete)
+            logs = self.run(circuit, distinct, strict=log, as_logs=log).logs
+            logs = logs if places is None else logs.take(places, axis=1, mode="wrap")
+            return logs[:-1], logs[-1]
         logs = np.empty((len(classes) + 1, evidence.n_rows))
         gappy = np.isnan(evidence.values).any(axis=0)
         # Rows that have every measurement need no integral, whatever the others lack.
         for rows in (gappy, ~gappy) if gappy.any() and not gappy.all() else (slice(None),):
             part = evidence.take(rows)
             circuit = self.circuit(part, target=target, classes=tuple(classes), relative=True)
-            logs[:, rows] = self.run(circuit, part, strict=strict).logs
+            logs[:, rows] = self.run(circuit, part, strict=log, as_logs=log).logs
         return logs[:-1], logs[-1]
 
     def log_likelihood(self, evidence: Evidence) -> np.ndarray:

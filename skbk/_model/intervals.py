@@ -138,5 +138,5 @@ def prediction_intervals(
 def _probabilities(
     targets: Sequence[Target], inference: Inference, evidence: Evidence
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    logs, totals = zip(*(inference.predict(evidence, t.name, t.states) for t in targets))
-    return [np.exp(np.concatenate(logs))], functools.reduce(np.minimum, totals)
+    found, totals = zip(*(inference.predict(evidence, t.name, t.states, False) for t in targets))
+    return [np.concatenate(found)], functools.reduce(np.minimum, totals)

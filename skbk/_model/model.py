@@ -167,6 +167,6 @@ def _decisions(
 def _posteriors(
     targets: list[Target], log: bool, inference: Inference, evidence: Evidence
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    answers = [inference.predict(evidence, t.name, t.states, strict=log) for t in targets]
-    posteriors = [logs if log else np.exp(logs) for logs, _ in answers]
+    answers = [inference.predict(evidence, t.name, t.states, log) for t in targets]
+    posteriors = [posterior for posterior, _ in answers]
     return posteriors, functools.reduce(np.minimum, (log_evidence for _, log_evidence in answers))

@@ -1,5 +1,6 @@
 """Answering a question for a table of any length, in bounded memory and in parallel."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -44,6 +45,9 @@ class Predictor(NamedTuple):
         size = min(max(size, _MIN_ROWS), _MAX_ROWS) // 32 * 32
         if len(table) <= size:
             return [array.T for array in self._answer_chunk(question, table, 0)]
+        # An even number of equal chunks leaves neither of two threads waiting at the end.
+        n_chunks = 2 * math.ceil(len(table) / (2 * size))
+        size = 32 * math.ceil(len(table) / (32 * n_chunks))
         starts = range(0, len(table), size)
         jobs = ((question, slice_rows(table, slice(i, i + size)), i) for i in starts)
         chunks = starmap(self._answer_chunk, jobs, n_jobs)

@@ -129,11 +129,12 @@ class CircuitTerm:
             self._kept[i] = found
         return found
 
-    def logs(self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False) -> np.ndarray:
-        """Give the outputs, of shape (n_chains, n_classes + 1, n_rows)."""
-        return np.array(
-            [ran.logs for ran in self._run(numbers, self.seeds[:0], n_threads, map, strict)[0]]
-        )
+    def logs(
+        self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False, rough: bool = False
+    ) -> np.ndarray:
+        """Give the outputs, of shape (n_chains, n_classes + 1, n_rows); see `LoadedCircuit.run`."""
+        outputs, _ = self._run(numbers, self.seeds[:0], n_threads, map, strict, rough)
+        return np.array([ran.logs for ran in outputs])
 
     def statistics(self, numbers: np.ndarray, n_threads: int = 1) -> Statistics:
         """Give what one set of numbers expects, if the seeds are those of a likelihood."""
@@ -161,6 +162,7 @@ class CircuitTerm:
         n_threads: int,
         mapper: Mapper,
         strict: bool = False,
+        rough: bool = False,
     ) -> tuple[list[Outputs], list[Pull]]:
         positions, inputs = self.parameters.positions, np.repeat(self.inputs[None], len(numbers), 0)
         pulls = [self._add_part(i, numbers, inputs) for i in self.densities]
@@ -179,6 +181,7 @@ class CircuitTerm:
                 Rows(self.codes, lines, seeds),
                 gradient=len(seeds) > 0,
                 strict=strict,
+                rough=rough,
                 n_threads=n_threads,
                 cells=self.cells,
             )

@@ -264,7 +264,7 @@ class Objective:
         numbers, weight = self.parameters.numbers(weights[None]), self.generative_weight
         if weight == 1:
             return self.circuits[0].statistics(numbers[0], self.n_threads)
-        shares = np.exp(self.predictions.logs(numbers, self.n_threads)[0, :-1])
+        shares = np.exp(self.predictions.logs(numbers, self.n_threads, rough=True)[0, :-1])
         doubt = (1 - np.square(shares).sum(axis=0)) * (self.examples.labels >= 0)
         # Side values and further targets are predicted too, and nothing says how surely.
         doubt = np.maximum(doubt, _SIDE_DOUBT * bool(self.examples.extras.names))

@@ -74,7 +74,9 @@ class OwnClassTerm(CircuitTerm):
         )
         super().__init__(parameters, query, evidence, weights[None], tables)
 
-    def logs(self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False) -> np.ndarray:
+    def logs(
+        self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False, rough: bool = False
+    ) -> np.ndarray:
         joint = super().logs(numbers, n_threads, strict)
         return np.pad(joint, [(0, 0), (self.n_classes, 0), (0, 0)])
 

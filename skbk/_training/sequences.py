@@ -172,7 +172,9 @@ class SequenceTerm:
         other.pieces = [(piece, term.anchored(numbers)) for piece, term in self.pieces]
         return other
 
-    def logs(self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False) -> np.ndarray:
+    def logs(
+        self, numbers: np.ndarray, n_threads: int = 1, strict: bool = False, rough: bool = False
+    ) -> np.ndarray:
         """Give the outputs, of shape (n_chains, n_classes + 1, n_sequences)."""
         logs = np.zeros((len(numbers), len(self.classes) + 1, len(self.seeds)))
         static = self.factors.layout.static

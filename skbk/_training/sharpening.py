@@ -57,5 +57,7 @@ def choose_sharpness(objective: Objective, weights: np.ndarray) -> float:
 
 
 def _fit_of_labels(objective: Objective, numbers: np.ndarray) -> float:
-    logs = objective.of_labels(objective.predictions.logs(numbers)[0])
+    logs = objective.of_labels(
+        objective.predictions.logs(numbers, objective.n_threads, rough=True)[0]
+    )
     return objective.examples.weights @ np.maximum(logs, _WORST_MISS)

@@ -65,7 +65,7 @@ def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float
 
 
 def _held_out_score(test: Objective, numbers: np.ndarray) -> float:
-    logs = test.predictions.logs(numbers, test.n_threads)[0]
+    logs = test.predictions.logs(numbers, test.n_threads, rough=True)[0]
     of_labels = np.maximum(test.of_labels(logs), _WORST_MISS)
     return test.examples.weights @ (of_labels + _EVIDENCE_WEIGHT * logs[-1])
 

@@ -35,7 +35,7 @@ def encoder(request, monkeypatch):
 def test_a_table_of_codes_is_read_as_its_columns_are(encoder, order):
     cells = np.asarray(answers(), order=order)
     expected = np.nan_to_num(cells, nan=-1).T
-    assert np.array_equal(codes.own_codes(cells, encoder.n_states), expected)
+    assert np.array_equal(codes.own_codes(cells, encoder.n_states, False), expected)
     columns = read_columns(pd.DataFrame(cells))
     for form in (columns, list(columns)):
         assert np.array_equal(encoder.encode(form, len(cells)).codes, expected)

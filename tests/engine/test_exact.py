@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 from skbk._circuit import Circuit, Rows
 from skbk._circuit import circuit as circuit_module
-from skbk._circuit.lanes import LINEAR, LOG
+from skbk._circuit.circuit import EXACT, FAST
 from skbk._compiler import Op, Query, compile_plan, structure_of
 from skbk._inference.evidence import Evidence
 from skbk._inference.explanation import most_probable
@@ -22,6 +22,7 @@ def small_matrices(monkeypatch):
     """Let networks that can be enumerated take the steps meant for large ones."""
     monkeypatch.setattr("skbk._compiler.leaves._MIN_MATRIX", 1)
     monkeypatch.setattr("skbk._compiler.leaves._MIN_LEAVES", 2)
+    monkeypatch.setattr("skbk._circuit.sifting._MIN_ENTRIES", 1)
 
 
 def random_case(shape, seed):
@@ -73,7 +74,7 @@ def test_posteriors_equal_enumeration(shape, seed, rows, monkeypatch):
     for width in (1, 8, 32):
         monkeypatch.setattr(circuit_module.LoadedCircuit, "_width", lambda *_, w=width: w)
         loaded = circuit.with_tables(given_tables(network))
-        in_logs = loaded._pass(LOG, loaded.tapes.predict, rows(codes), False, 1).logs
+        in_logs = loaded._pass(EXACT, loaded.tapes.predict, rows(codes), (False, True), 1).logs
         for logs in (loaded.run(rows(codes), strict=True).logs, in_logs):
             np.testing.assert_allclose(logs[-1], evidence, rtol=0, atol=1e-11)
             expected = joint[:, possible] - evidence[possible]
@@ -82,8 +83,8 @@ def test_posteriors_equal_enumeration(shape, seed, rows, monkeypatch):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("domain", [LINEAR, LOG])
-def test_gradient_matches_differences(shape, seed, domain, rows):
+@pytest.mark.parametrize("tier", [FAST, EXACT])
+def test_gradient_matches_differences(shape, seed, tier, rows):
     network, query, codes = random_case(shape, seed)
     circuit = Circuit(compile_plan(structure_of(network), query), query)
     tables, rng = given_tables(network), np.random.default_rng(seed)
@@ -97,7 +98,7 @@ def test_gradient_matches_differences(shape, seed, domain, rows):
         return (seeds[usable] * logs[usable]).sum()
 
     loaded = circuit.with_tables(tables)
-    gradient = loaded._pass(domain, loaded.tapes.train, rows(codes, seeds), False, 1).gradient
+    gradient = loaded._pass(tier, loaded.tapes.train, rows(codes, seeds), (False, True), 1).gradient
     expected = (value(1e-5) - value(-1e-5)) / 2e-5
     assert gradient @ direction == pytest.approx(expected, rel=1e-6, abs=1e-7)
 
