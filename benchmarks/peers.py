@@ -1,4 +1,4 @@
-"""Other exact engines, each set up at its best. Every one maps a row count to posteriors."""
+"""Other exact engines, each set up at its best. Most map a row count to posteriors."""
 
 import functools
 import os
@@ -85,34 +85,54 @@ def pgmpy_answers(network, target, X):
     )
 
 
-def jax_answers(network, target, X):
-    """A jitted einsum over a batch of integer codes, in float64, along an annealed path."""
+def jax_posterior(network, target, columns, unrolled):
+    """Give a jitted float64 function of integer codes, with a line for each column.
+
+    It multiplies along an annealed path. Either each product is an einsum with the row as first
+    axis, which XLA hands to its matrix routines, or, `unrolled`, a broadcast and additions with the
+    row as last axis, which XLA merges into vectorised loops.
+    """
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
     import jax
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
     sizes = {node.name: len(node.states) for node in network}
-    scopes = [(*node.parents, node.name) for node in network] + [(column,) for column in X]
-    per_row = [False] * len(network) + [True] * X.shape[1]
+    scopes = [(*node.parents, node.name) for node in network] + [(name,) for name in columns]
+    per_row = [False] * len(network) + [True] * len(columns)
     tree = find_tree(scopes, per_row, sizes, [target], 2.0**42, quick=False)
     tables = [network.table(node.name) for node in network]
+
+    def spread(factor, scope, names):
+        order = [scope.index(name) for name in names if name in scope]
+        return factor.transpose(order)[tuple(slice(None) if n in scope else None for n in names)]
 
     @jax.jit
     def posterior(codes):
         factors = list(zip(tables, scopes))
-        for column, code in zip(X, codes):
-            seen = (code[:, None] == jnp.arange(sizes[column])) | (code[:, None] < 0)
-            factors.append((seen.astype(float), (None, column)))
+        for column, code in zip(columns, codes):
+            seen = ((code == jnp.arange(sizes[column])[:, None]) | (code < 0)).astype(float)
+            factors.append((seen, (column, None)) if unrolled else (seen.T, (None, column)))
         for i, j, kept in tree.joins:
             (a, a_scope), (b, b_scope) = factors[i], factors[j]
-            names = sorted({*a_scope, *b_scope}, key=lambda name: name or "")
+            names = sorted({*a_scope, *b_scope}, key=lambda n: ((n is None) == unrolled, n or ""))
             out = [name for name in names if name is None or name in kept]
-            axes = [[names.index(name) for name in scope] for scope in (a_scope, b_scope, out)]
-            # Products of tables alone are done once, by NumPy, while the function is traced.
-            einsum = jnp.einsum if None in names else functools.partial(np.einsum, optimize=True)
-            factors.append((einsum(a, axes[0], b, axes[1], axes[2]), out))
-        return factors[-1][0] / factors[-1][0].sum(axis=1, keepdims=True)
+            if unrolled and None in names:
+                summed = tuple(axis for axis, name in enumerate(names) if name not in out)
+                product = spread(a, a_scope, names) * spread(b, b_scope, names)
+                for axis in reversed(summed):
+                    product = functools.reduce(jnp.add, jnp.unstack(product, axis=axis))
+            else:
+                # Products of tables alone are done once, by NumPy, while the function is traced.
+                einsum = (
+                    jnp.einsum if None in names else functools.partial(np.einsum, optimize=True)
+                )
+                axes = [[names.index(n) for n in scope] for scope in (a_scope, b_scope, out)]
+                product = einsum(a, axes[0], b, axes[1], axes[2])
+            factors.append((product, out))
+        joint = factors[-1][0]
+        return joint / joint.sum(axis=0 if unrolled else 1, keepdims=True)
 
-    codes = np.array([X[column].cat.codes for column in X])
-    return lambda n_rows: np.asarray(posterior(codes[:, :n_rows]))
+    return lambda codes: (
+        np.asarray(posterior(codes)).T if unrolled else np.asarray(posterior(codes))
+    )

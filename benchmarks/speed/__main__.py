@@ -5,8 +5,7 @@ import argparse
 from benchmarks.speed import features, images, networks, scaling, training
 
 SECTIONS = {
-    "networks": networks.headline,
-    "other-networks": networks.others,
+    "networks": networks.report,
     "inputs": scaling.inputs,
     "threads": scaling.threads,
     "startup": scaling.startup,
@@ -22,8 +21,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "--only",
         nargs="+",
-        help="some rows of one section: names for networks, seeds for em, "
+        help=f"some rows of one section: for networks public ones or {list(networks.GENERATED)}, "
+        "for em seeds, "
         f"or for training any of {', '.join(training.FITS)}",
+    )
+    parser.add_argument(
+        "--peers", nargs="*", choices=networks.PEERS, default=networks.PEERS, help="for networks"
     )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
@@ -32,7 +35,9 @@ if __name__ == "__main__":
         parser.error("--only needs one section: networks, training or em")
     for name in arguments.sections or SECTIONS:
         print(f"## {name}\n", flush=True)
-        if arguments.only:
+        if name == "networks":
+            networks.report(arguments.only, arguments.peers)
+        elif arguments.only:
             SECTIONS[name](arguments.only)
         else:
             SECTIONS[name]()

@@ -1,30 +1,35 @@
-"""`predict_proba` beside pyAgrum, pgmpy and JAX: leaves as columns, 20% empty, a root as target."""
+"""`predict_proba` beside pyAgrum, pgmpy and JAX: leaves as columns, 20% empty, a root as target.
+
+JAX and skbk get the same array of integer codes, each in batches of the size that suits it best.
+Against the others skbk reads a categorical data frame.
+"""
 
 import contextlib
+import functools
+import math
 import warnings
 
 import numpy as np
 from matplotlib.figure import Figure
+from tqdm import tqdm
 
 from benchmarks import peers
 from benchmarks.public import exact, leaf_rows
 from benchmarks.store import RESULTS
 from benchmarks.timing import best_time, isolated, peak_mb, ratio, rows_per_second, show, timed
-from skbk import Network, Node
+from skbk import ACClassifier, Network, Node
 from tests.engine.shapes import random_table
 from tests.networks import PUBLIC, public_network
 
-HEADLINE = [
-    *("alarm", "hepar2", "win95pts", "hailfinder", "insurance", "pathfinder", "andes", "pigs"),
-    *("water", "munin2", "barley"),
-]
 #: Generated networks: nodes, how far back a parent may lie, most states, share of zeros.
 GENERATED = {
     "generated, narrow": (300, 6, 4, 0.0),
     "generated, wide": (80, 30, 3, 0.0),
     "generated, sparse": (120, 12, 6, 0.6),
 }
-PEERS = ["× pyAgrum", "× JAX", "× pgmpy"]
+PEERS = ("JAX", "pyAgrum", "pgmpy")
+#: Beyond this many products, JAX is many times slower with its sums unrolled than with einsums.
+MOST_UNROLLED = 500
 
 
 def generated(n_nodes, reach, most_states, zeros):
@@ -45,77 +50,117 @@ def task(name, n_rows):
     return network, target, X.iloc[np.arange(n_rows) % len(X)], y
 
 
+def numbered(network):
+    """Give the same network with positions for states."""
+    return Network(node.replace(states=tuple(range(len(node.states)))) for node in network)
+
+
+def first_rows(codes, n_rows):
+    """Give a contiguous line of codes for each column, with -1 for a gap."""
+    return codes.take(np.arange(n_rows), axis=1, mode="wrap")
+
+
+def at_best_batch(answer, codes, n_rows):
+    """Give the most rows a second, from `n_rows` up or down for as long as that clearly gains."""
+
+    @functools.cache
+    def speed(n):
+        batch = first_rows(codes, n)
+        with contextlib.suppress(RuntimeError):  # JAX ran out of memory.
+            return n / best_time(answer, batch, budget=0.05)
+        return 0.0
+
+    best, start = speed(n_rows), n_rows
+    for factor in (4, 1 / 4):
+        n = start
+        while 1 <= (n := int(n * factor)) <= 2**18 and (factor < 1 or n < best):
+            gain, best = speed(n) > 1.1 * best, max(best, speed(n))
+            if not gain:
+                break
+        if best > speed(start):
+            break
+    return best
+
+
+def batch_for(n_products, work):
+    return 4 ** int(np.clip(math.log(work / n_products, 4), 0, 8))
+
+
 def ours(name):
     network, target, X, y = task(name, 2**18)
     exact(public_network("asia"), "lung", *leaf_rows(public_network("asia"), "lung", 9, 0))
     before = peak_mb()
     seconds, classifier = timed(lambda: exact(network, target, X, y, n_rows=32))
     speed = rows_per_second(lambda n: classifier.predict_proba(X[:n]), 32, len(X))
-    order = [classifier.classes_.tolist().index(state) for state in network[target].states]
     figures = [classifier.plan_.n_products, seconds, peak_mb() - before, speed]
-    return figures, classifier.predict_proba(X[:32])[:, order]
+
+    X, states = X[:4096], network[target].states
+    codes = np.array([X[column].cat.codes for column in X])
+    by_codes = ACClassifier(
+        numbered(network).fix(), target, features=list(X), handle_unknown="ignore"
+    ).fit(codes.T[:32], [states.index(label) for label in y[:32]])
+    expected = by_codes.predict_proba(codes.T[:32])
+    order = [classifier.classes_.tolist().index(state) for state in states]
+    np.testing.assert_allclose(classifier.predict_proba(X[:32])[:, order], expected, atol=1e-12)
+    n_rows = max(batch_for(figures[0], 1e8), 32)
+    figures.append(at_best_batch(lambda batch: by_codes.predict_proba(batch.T), codes, n_rows))
+    return figures, (network, target, X, expected)
 
 
-def theirs(name, peer, expected, *options):
-    network, target, X, _ = task(name, 4096)
-    if peer is peers.jax_answers:
-        answer, speeds = peer(network, target, X), [0.0]
-        for n_rows in (8, 64, 512, 4096):
-            with contextlib.suppress(RuntimeError):  # It ran out of memory.
-                speeds.append(n_rows / best_time(answer, n_rows, budget=0.1))
-            if n_rows > max(speeds) / 20 or speeds[-1] < 0.7 * max(speeds):
-                break
-        speed, found = max(speeds), answer(8)
-    else:
-        answer = peer(network, target, X[:1024], *options)
-        speed, found = (
-            rows_per_second(answer, 2 if peer is peers.pgmpy_answers else 8, 1024),
-            answer(2),
-        )
-    return speed if np.allclose(found, expected[: len(found)], atol=1e-7) else "differs"
+def checked(speed, found, expected):
+    n_rows = min(len(found), len(expected))
+    return speed if np.allclose(found[:n_rows], expected[:n_rows], atol=1e-7) else "differs"
 
 
-def compare(name, seconds):
+def row_by_row(peer, options, network, target, X, expected):
+    answer = peer(network, target, X[:1024], *options)
+    speed = rows_per_second(answer, 2 if peer is peers.pgmpy_answers else 8, 1024)
+    return checked(speed, answer(2), expected)
+
+
+def jitted(n_products, unrolled, network, target, X, expected):
+    answer = peers.jax_posterior(network, target, list(X), unrolled)
+    codes, n_rows = np.array([X[column].cat.codes for column in X]), batch_for(n_products, 1e7)
+    speed = at_best_batch(answer, codes, n_rows)
+    return checked(speed, answer(first_rows(codes, n_rows)), expected)
+
+
+def compare(name, chosen):
     if isinstance(result := isolated(ours, name), str):
-        return [result] * 7
-    figures, expected = result
+        return [result] * (5 + len(chosen))
+    (n_products, *_, from_frame, from_codes), case = result
+    engines = ("LazyPropagation", "ShaferShenoyInference")
+    forms = (False, True) if n_products <= MOST_UNROLLED else (False,)
+    # Our speed, the seconds that the peer may take, and each way to set it up.
+    races = {
+        "JAX": (from_codes, 300, [(jitted, n_products, unrolled) for unrolled in forms]),
+        "pyAgrum": (from_frame, 20, [(row_by_row, peers.pyagrum_answers, [e]) for e in engines]),
+        "pgmpy": (from_frame, 20, [(row_by_row, peers.pgmpy_answers, [])]),
+    }
+    ratios = []
+    for speed, seconds, setups in map(races.get, chosen):
+        found = [isolated(*setup, *case, seconds=seconds) for setup in setups]
+        ratios.append(
+            ratio(speed, max((f for f in found if isinstance(f, float)), default=found[0]))
+        )
+    return result[0] + ratios
 
-    def best(peer, *variants):
-        found = [
-            isolated(theirs, name, peer, expected, *v, seconds=seconds) for v in variants or [()]
-        ]
-        return ratio(figures[-1], max((f for f in found if isinstance(f, float)), default=found[0]))
 
-    engines = (["LazyPropagation"], ["ShaferShenoyInference"])
-    return [
-        *figures,
-        best(peers.pyagrum_answers, *engines),
-        best(peers.jax_answers),
-        best(peers.pgmpy_answers),
-    ]
-
-
-def report(names, plot_name, seconds):
-    rows = {name: compare(name, seconds) for name in names}
-    show(["Network", "Products", "Compile, s", "Memory, MB", "Rows/s", *PEERS], rows)
-    axes = Figure(figsize=(7, 1 + 0.3 * len(rows)), layout="constrained").subplots()
-    for column, (peer, marker) in enumerate(zip(PEERS, "os^"), 4):
+def report(names=None, chosen=PEERS):
+    public = sorted(path.name.removesuffix(".bif.gz") for path in PUBLIC.glob("*.bif.gz"))
+    rows = {name: compare(name, chosen) for name in tqdm(names or public, disable=None)}
+    rows = dict(sorted(rows.items(), key=lambda row: (isinstance(row[1][0], str), row[1][0])))
+    header = ["Network", "Products", "Compile, s", "Memory, MB", "Rows/s, frame", "Rows/s, codes"]
+    show([*header, *(f"× {peer}" for peer in chosen)], rows)
+    axes = Figure(figsize=(7, 1 + 0.25 * len(rows)), layout="constrained").subplots()
+    for column, (peer, marker) in enumerate(zip(chosen, "so^"), 5):
         ratios = [
             row[column] if isinstance(row[column], float) else np.nan for row in rows.values()
         ]
-        axes.plot(ratios, list(rows), marker, label=peer[2:])
+        axes.plot(ratios, list(rows), marker, label=peer)
     axes.axvline(1, color="grey")
     axes.set(xscale="log", xlabel="how many times as fast skbk is, on one core")
     axes.invert_yaxis()
     axes.legend()
     RESULTS.mkdir(exist_ok=True)
-    axes.figure.savefig(RESULTS / plot_name, dpi=120)
-
-
-def headline(names=HEADLINE):
-    report(names, "speed.png", seconds=60)
-
-
-def others():
-    public = sorted(path.name.removesuffix(".bif.gz") for path in PUBLIC.glob("*.bif.gz"))
-    report([*(n for n in public if n not in HEADLINE), *GENERATED], "speed-others.png", seconds=10)
+    axes.figure.savefig(RESULTS / "speed.png", dpi=120)

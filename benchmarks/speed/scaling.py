@@ -11,16 +11,11 @@ import polars as pl
 
 from benchmarks import peers
 from benchmarks.public import exact
-from benchmarks.speed.networks import task
+from benchmarks.speed.networks import numbered, task
 from benchmarks.timing import best_time, isolated, show
-from skbk import ACClassifier, Network
+from skbk import ACClassifier
 
 SIZES = [1, 100, 10_000, 100_000, 1_000_000]
-
-
-def numbered(network):
-    """Give the same network with positions for states."""
-    return Network(node.replace(states=tuple(range(len(node.states)))) for node in network)
 
 
 def by_size():
