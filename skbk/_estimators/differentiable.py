@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
 from autograd.extend import defvjp_argnums, primitive
 from autograd.tracer import isbox
@@ -58,6 +59,11 @@ class DifferentiableCircuit:
         if (stated := as_network(network)) is None:
             raise ValueError("A DifferentiableCircuit needs a network.")
         if target is not None:
+            if not isinstance(target, str):
+                raise TypeError(
+                    f"target takes one name; got {target!r}. For several labels, leave it out and "
+                    "pass them in X."
+                )
             check_variables(stated, [], [target], [])
             _n_states(stated, target)
         if unknown := [n.name for n in stated if n.knowledge.per_row and not n.knowledge.given]:
@@ -107,7 +113,9 @@ class DifferentiableCircuit:
         """
         tables, log_likelihoods = dict(tables or {}), dict(log_likelihoods or {})
         call = Call(self, X, list(tables), list(log_likelihoods))
-        return _traced(call, *tables.values(), *log_likelihoods.values())
+        # A list may hold numbers that autograd follows.
+        arrays = (*tables.values(), *log_likelihoods.values())
+        return _traced(call, *(anp.array(a) if isinstance(a, list | tuple) else a for a in arrays))
 
     def vjp(
         self,
@@ -171,7 +179,8 @@ class DifferentiableCircuit:
         Parameters
         ----------
         learn : str or sequence of str, default=()
-            The variables whose tables become the module's parameters, as logits.
+            The variables whose tables become the module's parameters, as logits. Each needs a
+            plain `Table` that is not fixed.
 
         Returns
         -------
@@ -179,13 +188,23 @@ class DifferentiableCircuit:
             It is called as the circuit is, with tensors. Its method `tables` gives the learned
             tables, and `to_network` the network that has them.
         """
+        if not isinstance(learn, Iterable):
+            raise TypeError(f"learn takes the names of variables; got {learn!r}.")
         for name in (names := as_names(learn)):
             self._slot(name)
+            is_free = not (node := self.network[name]).fixed and node.knowledge.is_plain
+            if not (is_free or node.knowledge.is_known_function):
+                raise ValueError(
+                    f"Free logits would not keep what the {'fixed ' * node.fixed}"
+                    f"{type(node.knowledge).__name__} of {name!r} states. Leave it out of learn, "
+                    "or give it a Table that is not fixed."
+                )
         try:
             from skbk._estimators.torch_bridge import CircuitModule
         except ModuleNotFoundError as error:
             raise ImportError("to_torch needs PyTorch: pip install torch.") from error
-        return CircuitModule(self, names)
+        # In the network's order, so that a state_dict does not depend on that of `learn`.
+        return CircuitModule(self, [name for name in self.network.names if name in names])
 
     def _slot(self, name: str) -> Any:
         """Find the one factor of a variable whose table can be passed."""

@@ -17,7 +17,7 @@ class CircuitModule(torch.nn.Module):
     Attributes
     ----------
     logits : ParameterList
-        One for each table in `learned`. Those of the network's zeros are unused.
+        One for each table in `learned`, in the network's order. Those of zeros are unused.
     """
 
     def __init__(self, circuit: DifferentiableCircuit, learned: Sequence[str]) -> None:
@@ -50,24 +50,49 @@ class CircuitModule(torch.nn.Module):
         if isinstance(X, Mapping):
             X = {name: _findings(column) for name, column in X.items()}
         tables, soft = self.tables() | dict(tables or {}), dict(log_likelihoods or {})
-        tensors = map(torch.as_tensor, (*tables.values(), *soft.values()))
+        tensors = map(_tensor, (*tables.values(), *soft.values()))
         return _Function.apply(Call(self.circuit, _findings(X), [*tables], [*soft]), *tensors)
 
 
 class _Function(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, call: Call, *tensors: torch.Tensor) -> torch.Tensor:
-        context.call, context.places = call, [(t.device, t.dtype) for t in tensors]
+    def forward(call: Call, *tensors: torch.Tensor) -> torch.Tensor:
         dtypes = [t.dtype for t in tensors if t.is_floating_point()] or [torch.get_default_dtype()]
         logs = torch.from_numpy(call.forward(*map(_numpy, tensors)))
         device = tensors[-1].device if tensors else "cpu"
         return logs.to(device, functools.reduce(torch.promote_types, dtypes))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        context.inputs = inputs
+
+    @staticmethod
     def backward(context: Any, weights: torch.Tensor) -> tuple[Any, ...]:
-        gradients = zip(context.call.backward(_numpy(weights)), context.places)
-        return None, *(torch.from_numpy(gradient).to(*place) for gradient, place in gradients)
+        return None, *_Gradient.apply(weights, *context.inputs)
+
+
+class _Gradient(torch.autograd.Function):
+    """The backward pass. It takes the inputs too, or torch would take its slope by them for 0."""
+
+    @staticmethod
+    def forward(weights: torch.Tensor, call: Call, *tensors: torch.Tensor) -> tuple[Any, ...]:
+        pairs = zip(call.backward(_numpy(weights)), tensors)
+        return tuple(torch.from_numpy(gradient).to(t.device, t.dtype) for gradient, t in pairs)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(context: Any, *weights: torch.Tensor) -> tuple[Any, ...]:
+        raise NotImplementedError("A DifferentiableCircuit has no second derivatives.")
+
+
+def _tensor(values: Any) -> torch.Tensor:
+    """Make a tensor. Of a list of tensors, `torch.as_tensor` would drop the gradients."""
+    if isinstance(values, list | tuple) and values:
+        return torch.stack([_tensor(part) for part in values])
+    return torch.as_tensor(values)
 
 
 def _numpy(tensor: torch.Tensor) -> np.ndarray:

@@ -196,3 +196,48 @@ def test_torch_learns_a_table_and_hands_it_back():
         optimiser.step()
     assert loss.dtype == torch.float32
     assert_allclose(module.to_network().table("b"), [0.25, 0.75], atol=1e-4)
+
+
+def test_a_list_of_traced_numbers_has_a_gradient():
+    def log_chance(p):
+        return DifferentiableCircuit(ADDER)({"sum": [2]}, tables={"a": [1 - p, p]})[0]
+
+    assert autograd.grad(log_chance)(0.25) == pytest.approx(8)
+
+
+def test_several_targets_are_refused_by_name():
+    with pytest.raises(TypeError, match="pass them in X"):
+        DifferentiableCircuit(ADDER, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        Node("c", B, ["a"], [[0.9, 0.1], [0.2, 0.8]], fixed=True),
+        Node("c", B, ["a"], Logistic(increasing="a")),
+    ],
+)
+def test_torch_learns_no_table_of_which_more_is_stated(node):
+    with pytest.raises(ValueError, match="of 'c' states"):
+        DifferentiableCircuit(ADDER.with_nodes(node)).to_torch("c")
+
+
+def test_torch_drops_no_derivative_in_silence():
+    torch = pytest.importorskip("torch")
+    module, p = DifferentiableCircuit(ADDER).to_torch(), torch.tensor(0.25, requires_grad=True)
+
+    def log_chance(p):
+        return module({"sum": [2]}, tables={"a": [1 - p, p]})[0]
+
+    (slope,) = torch.autograd.grad(log_chance(p), p, create_graph=True)
+    assert slope.item() == torch.func.grad(log_chance)(p).item() == pytest.approx(8)
+    with pytest.raises(NotImplementedError, match="second"):
+        (slope + p).backward()
+
+
+def test_a_state_dict_does_not_depend_on_the_order_of_the_names():
+    pytest.importorskip("torch")
+    circuit = DifferentiableCircuit(Network([Node("a", B, [], [0.1, 0.9]), Node("b", B)]))
+    module = circuit.to_torch(["b", "a"])
+    module.load_state_dict(circuit.to_torch(["a", "b"]).state_dict())
+    assert_allclose(module.to_network().table("a"), [0.1, 0.9], rtol=1e-6)
