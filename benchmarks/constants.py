@@ -43,6 +43,10 @@ WITHOUT = {
     "draws._AUTO_STEPS": (NEVER, "over_threads"),
     "draws._ROWS_FOR_GAP": (1, "count_against_the_budget"),
     "draws._THREAD_PRODUCTS": (0, "over_threads"),
+    "end_to_end._LEAST_STEPS": (1, "enough_steps"),
+    "end_to_end._LARGEST_BATCH": (NEVER, "many_steps_in"),
+    "end_to_end._LEAST_GAIN": (0, "creep_on"),
+    "end_to_end._FINISH": (1e-9, "creep_on"),
     "folds._N_FOLDS": (2, "folds_keep"),
     "folds._ENOUGH_ROWS": (NEVER, "folds_keep"),
     "hierarchy.SPREADS": (
@@ -98,12 +102,25 @@ WITHOUT = {
     "weighing._TRIAL": ((500, 0.01), "choosing_is_cheap"),
     "weighing._MARGIN": (0, "trained_generatively"),
     "weighing._WORST_MISS": (-math.inf, "label_is_impossible"),
+    # Outside training, a module goes by its whole path.
+    "_layers.stack._BEND": (0.1, "curved_border"),
+    "_layers.stack._FIRST_OPINION": (1, "wrong_reading"),
+    "_network.kinds.moments._FARTHEST": (math.inf, "wild_cell_sets"),
+    "_network.kinds.moments._HEAP": (0, "rarely_lit"),
+    "_network.kinds.moments._TAIL": (0.5, "wild_cell_sets"),
+    "_network.kinds.neural._MOST_NOISE": (math.inf, "input_noise"),
+    "_network.kinds.neural._NOISY_CASES": (0, "input_noise"),
+    "_network.kinds.neural._REACH": (math.inf, "curved_border"),
+    "_network.kinds.neural_weights.UNIT": (0.01, "curved_border"),
+    "_network.kinds.neural_weights._APART": (1, "mean_nothing"),
+    "_network.kinds.neural_weights._MIDDLE": (0, "wrong_reading"),
 }
-#: These are Kingma and Ba's, and were not tuned.
-PUBLISHED = {"adam.MEAN_DECAY", "adam.SQUARE_DECAY", "adam.EPSILON"}
+#: These are from papers, and were not tuned.
+PUBLISHED = {"adam.MEAN_DECAY", "adam.SQUARE_DECAY", "adam.EPSILON", "minibatch.BATCH_SIZE"}
 TESTS = [
     "tests/training",
     "tests/neural/test_training.py",
+    "tests/network/test_neural.py",
     "tests/hybrid/test_training.py",
     "tests/structure/test_borrowing.py",
     "tests/classifier/test_added_edges.py",
@@ -123,8 +140,9 @@ def constants():
 
 
 def run_without(constant):
-    (module, name), (value, words) = constant.split("."), WITHOUT[constant]
-    setattr(importlib.import_module(f"skbk._training.{module}"), name, value)
+    (module, name), (value, words) = constant.rsplit(".", 1), WITHOUT[constant]
+    package = "skbk" if "." in module else "skbk._training"
+    setattr(importlib.import_module(f"{package}.{module}"), name, value)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
     sys.exit(pytest.main([*TESTS, "-x", "-k", words, "-p", "no:cacheprovider"]))
@@ -135,7 +153,7 @@ def main():
     # Importing the tests once saves each process from doing so.
     pytest.main([*TESTS, "--collect-only", "-qqq"])
     unguarded = []
-    for constant in sys.argv[1:] or sorted(constants() - PUBLISHED):
+    for constant in sys.argv[1:] or sorted(constants().union(WITHOUT) - PUBLISHED):
         sys.stdout.flush()
         if constant in WITHOUT:
             process = multiprocessing.get_context("fork").Process(

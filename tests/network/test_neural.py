@@ -86,6 +86,7 @@ def test_gradient_matches_differences(knowledge, step, tolerance, in_pieces, mon
 def test_a_curved_border_is_learned_in_any_units():
     assert fitted_ring().score(*ring(1000, 1)) > 0.93
     assert np.isfinite(fitted_ring().predict_log_proba([[1e300, -1e300]])).all()
+    assert_array_equal(*fitted_ring().predict_proba([[10, 5e6], [20, 5e6]]))
 
 
 def test_noise_is_not_learned():
@@ -169,7 +170,8 @@ def test_layers_are_chosen_by_a_grid_search():
 
 
 def test_an_image_model_survives_its_file(tmp_path):
-    X, kind = np.random.default_rng(0).random((40, 12)), Neural(image_shape=(2, 2, 3), filters=2)
+    X = np.random.default_rng(0).random((40, 12))
+    kind = Neural(image_shape=(2, 2, 3), filters=2, input_noise=0.1)
     classifier = ACClassifier(single(kind, 12), "y", n_iter_no_change=1, n_init=2, random_state=0)
     classifier.fit(X, X[:, 0] > 0.5).save(tmp_path / "model.json")
     loaded = ACClassifier.load(tmp_path / "model.json")
@@ -216,6 +218,7 @@ def test_the_cost_of_adding_numbers_grows_with_their_digits():
     ("make", "message"),
     [
         (lambda: Neural(0), "hidden_layer_sizes"),
+        (lambda: Neural(input_noise=-1), "input_noise"),
         (lambda: Neural(dropout=1), "dropout"),
         (lambda: Neural(penalty=np.nan), "penalty"),
         (lambda: Neural(image_shape=(64,)), "image_shape"),

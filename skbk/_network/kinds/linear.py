@@ -14,7 +14,7 @@ from skbk._network.kinds.effects import Effect, Form
 from skbk._network.kinds.knowledge import Knowledge
 from skbk._network.kinds.links import Gaps, Inputs
 from skbk._network.kinds.listing import NO_ROWS, Curves, Listing, Seen, Term
-from skbk._network.kinds.moments import Moments, robust_units
+from skbk._network.kinds.moments import Moments, coefficient_units
 from skbk._network.kinds.reading import Cases, design_matrix, shares_of, with_means
 from skbk._network.kinds.records import (
     SIGN_WORDS,
@@ -160,7 +160,7 @@ class Linear(Regression):
             before = Moments(*np.nan_to_num([*pair, unit[2]]))
             is_new = not unit[1]
             if is_new:
-                unit[:2] = robust_units(column, sample_weight)
+                unit[:2] = coefficient_units(column, sample_weight)
             if unit[1] and len(column) > _FEW_CELLS:
                 column = np.clip(column, *(unit[0] + _WILD * unit[1] * np.array([-1, 1])))
             after = before.joined(Moments.of(column, sample_weight))

@@ -36,8 +36,10 @@ class Moments(NamedTuple):
 
 
 UNCALIBRATED = Moments(0.0, 1.0, 0.0)
-#: In a `usual_change`, a cell is at most this many robust spreads out.
-_FARTHEST = 10.0
+#: A cell is wild past this many robust spreads, unless this share of the rows lies as far out.
+_FARTHEST, _TAIL = 10.0, 0.05
+#: From this share of the rows at one value on, the median step says little of the other values.
+_HEAP = 0.2
 
 
 def quantiles(column: np.ndarray, weights: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
@@ -71,14 +73,32 @@ def usual_change(column: np.ndarray, sample_weight: np.ndarray) -> tuple[float, 
     That is the sd if all values differ. But where most rows have one value, as in a pixel at the
     edge of an image, it is the size of the other values, however few those are.
     """
-    filled = ~np.isnan(column)
-    values, places = np.unique(column[filled], return_inverse=True)
-    weights = np.bincount(places, sample_weight[filled])
+    values, weights = _distinct(column, sample_weight)
     median, spread = robust_units(values, weights)
     if not spread:
         return median, 0.0
-    tamed = np.clip(values, median - _FARTHEST * spread, median + _FARTHEST * spread)
-    mean, sd, total = Moments.of(tamed, weights)
+    low, high = quantiles(values, weights, np.array([_TAIL, 1 - _TAIL]))
+    ends = min(low, median - _FARTHEST * spread), max(high, median + _FARTHEST * spread)
+    mean, sd, total = Moments.of(np.clip(values, *ends), weights)
     shares = weights / total
     # One less the sum of the squares, which would round to zero if one share had nearly all.
     return mean, sd / math.sqrt(2 * shares[1:] @ shares[:-1].cumsum())
+
+
+def coefficient_units(column: np.ndarray, sample_weight: np.ndarray) -> tuple[float, float]:
+    """Give the `robust_units`, but for a heaped column no less than its `usual_change`.
+
+    Half the range bounds the latter, so a flag keeps its unit.
+    """
+    values, weights = _distinct(column, sample_weight)
+    median, spread = robust_units(values, weights)
+    if not spread or weights.max() < _HEAP * weights.sum():
+        return median, spread
+    return median, max(spread, min(usual_change(values, weights)[1], np.ptp(values / 2)))
+
+
+def _distinct(column: np.ndarray, sample_weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the values that have weight, and the weight of each."""
+    filled = ~np.isnan(column) & (sample_weight > 0)
+    values, places = np.unique(column[filled], return_inverse=True)
+    return values, np.bincount(places, sample_weight[filled])

@@ -102,9 +102,9 @@ class Neural(Grouped):
         self.image_shape = None if image_shape is None else _counts(image_shape, "image_shape")
         (self.kernel_size,) = _counts([kernel_size], "kernel_size")
         self.dropout = _amount(dropout, "dropout", 1)
-        self.input_noise = input_noise
-        if input_noise is not None:
-            self.input_noise = _amount(input_noise, "input_noise", math.inf)
+        self.input_noise = (
+            None if input_noise is None else _amount(input_noise, "input_noise", math.inf)
+        )
         self.penalty = _amount(penalty, "penalty", math.inf)
         if self.image_shape is not None and len(self.image_shape) not in (2, 3):
             raise ValueError(
