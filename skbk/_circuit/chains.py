@@ -6,18 +6,24 @@ from the state before. Steps that are alike share a factor. Sequence `s` has the
 ``bounds[s]`` up to ``bounds[s + 1]``.
 
 The backward pass needs no emission: it shares out each state's posterior among the states before,
-as they contributed to its prediction.
+as they contributed to its prediction. The linear passes take each step for all of a sequence's
+chains in turn, so that memory is read in order and no chain waits for its own last result.
 """
 
-import numpy as np
+from typing import Any
 
-from skbk._base.jit import kernel
+import numpy as np
+from numba import types
+
+from skbk._base.jit import exact_kernel, intrinsic, kernel
+from skbk._base.vectors import Vector, emit_exp, emit_load, emit_store
 
 #: In the linear passes, what is possible is never less than this, so that products keep it apart
 #: from what is impossible.
 FLOOR = 1e-150
 #: The floor could have mattered if a prediction, or a step's total, is below these.
 _LEAST_PREDICTED, _LEAST_TOTAL = 1e-100, 1e-30
+_WIDTH = 8
 
 
 @kernel
@@ -51,6 +57,27 @@ def gather(
                 out[p, c, j] = max(log - top, floor) if log > -np.inf else log
 
 
+@intrinsic
+def _exp_of_vector(typing: Any, array: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        logs = emit_load(context, builder, at, array.dtype, Vector(array.dtype, _WIDTH))
+        emit_store(builder, at, emit_exp(builder, logs))
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
+
+
+@exact_kernel
+def exponentiate(logs: np.ndarray) -> None:
+    """Replace a flat array of logs by their powers, several times as fast as NumPy does."""
+    whole = len(logs) - len(logs) % _WIDTH
+    for start in range(0, whole, _WIDTH):
+        _exp_of_vector(logs, start)
+    for at in range(whole, len(logs)):
+        logs[at] = np.exp(logs[at])
+
+
 @kernel
 def scatter(flows: np.ndarray, bases: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     """Pass the gradient by the result of `gather` back to its values."""
@@ -64,7 +91,7 @@ def scatter(flows: np.ndarray, bases: np.ndarray, offsets: np.ndarray, out: np.n
                     out[at] = out[at] + flows[p, c, j]
 
 
-@kernel
+@exact_kernel
 def forward(
     bounds: np.ndarray,
     emits: np.ndarray,
@@ -75,20 +102,23 @@ def forward(
     move_shifts: np.ndarray,
     beliefs: np.ndarray,
     predicted: np.ndarray,
+    products: np.ndarray,
     logs: np.ndarray,
 ) -> None:
     """Filter on probabilities. A chain's log-total is NaN if it has to run on logs instead."""
     n_static, n_states = emit.shape[1:]
     for s in range(len(bounds) - 1):
         for c in range(n_static):
-            log, product = 0.0, 1.0
-            for t in range(bounds[s], bounds[s + 1]):
-                e, m, now = np.uint64(emits[t]), np.uint64(moves[t]), np.uint64(t)
+            logs[s, c], products[c] = 0.0, 1.0
+        for t in range(bounds[s], bounds[s + 1]):
+            e, m, is_later = np.uint64(emits[t]), np.uint64(moves[t]), t > bounds[s]
+            now, before = np.uint64(t), np.uint64(t - 1)
+            for c in range(n_static):
                 total, doubtful = 0.0, False
                 for j in range(n_states):
                     mass = 1.0
-                    if t > bounds[s]:
-                        mass, before = 0.0, np.uint64(t - 1)
+                    if is_later:
+                        mass = 0.0
                         for i in range(n_states):
                             mass += beliefs[before, c, i] * move[m, c, i, j]
                     doubtful |= (mass > 0) & (mass < _LEAST_PREDICTED)
@@ -96,20 +126,21 @@ def forward(
                     beliefs[now, c, j] = mass = mass * emit[e, c, j]
                     total += mass
                 if doubtful or not total > _LEAST_TOTAL:
-                    log = np.nan if doubtful or total != 0 else -np.inf
-                    break
+                    logs[s, c] += np.nan if doubtful or total != 0 else -np.inf
+                    total = 1.0
                 scale = 1 / total
                 for j in range(n_states):
                     mass = beliefs[now, c, j]
                     beliefs[now, c, j] = max(mass * scale, FLOOR) if mass > 0 else 0.0
-                product *= total
-                log += emit_shifts[e, c] + (move_shifts[m, c] if t > bounds[s] else 0.0)
-                if not FLOOR < product < 1 / FLOOR:
-                    log, product = log + np.log(product), 1.0
-            logs[s, c] = log + np.log(product)
+                products[c] *= total
+                logs[s, c] += emit_shifts[e, c] + (move_shifts[m, c] if is_later else 0.0)
+                if not FLOOR < products[c] < 1 / FLOOR:
+                    logs[s, c], products[c] = logs[s, c] + np.log(products[c]), 1.0
+        for c in range(n_static):
+            logs[s, c] += np.log(products[c])
 
 
-@kernel
+@exact_kernel
 def backward(
     bounds: np.ndarray,
     emits: np.ndarray,
@@ -118,31 +149,32 @@ def backward(
     beliefs: np.ndarray,
     predicted: np.ndarray,
     weights: np.ndarray,
+    shares: np.ndarray,
+    ratios: np.ndarray,
     emitted: np.ndarray,
     moved: np.ndarray,
 ) -> None:
     """Add each chain's weight times its posteriors to the entries of the factors that it used."""
-    n_static, n_states = beliefs.shape[1:]
-    shares, ratios = np.empty(n_states), np.empty(n_states)
+    n_static, n_states = shares.shape
     for s in range(len(bounds) - 1):
         for c in range(n_static):
-            if weights[s, c] == 0:
-                continue
             for j in range(n_states):
-                shares[j] = weights[s, c] * beliefs[bounds[s + 1] - 1, c, j]
-            for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
-                e, m, now = np.uint64(emits[t]), np.uint64(moves[t]), np.uint64(t)
+                shares[c, j] = weights[s, c] * beliefs[bounds[s + 1] - 1, c, j]
+        for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
+            e, m, now = np.uint64(emits[t]), np.uint64(moves[t]), np.uint64(t)
+            for c in range(n_static):
+                if weights[s, c] == 0:
+                    continue
                 for j in range(n_states):
-                    emitted[e, c, j] += shares[j]
-                    ratios[j] = shares[j] / max(predicted[now, c, j], FLOOR)
-                if t > bounds[s]:
-                    for i in range(n_states):
-                        total, belief = 0.0, beliefs[np.uint64(t - 1), c, i]
-                        for j in range(n_states):
-                            share = belief * move[m, c, i, j] * ratios[j]
-                            moved[m, c, i, j] += share
-                            total += share
-                        shares[i] = total
+                    emitted[e, c, j] += shares[c, j]
+                    ratios[j] = shares[c, j] / max(predicted[now, c, j], FLOOR)
+                for i in range(n_states if t > bounds[s] else 0):
+                    total, belief = 0.0, beliefs[np.uint64(t - 1), c, i]
+                    for j in range(n_states):
+                        share = belief * move[m, c, i, j] * ratios[j]
+                        moved[m, c, i, j] += share
+                        total += share
+                    shares[c, i] = total
 
 
 @kernel

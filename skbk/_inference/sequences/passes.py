@@ -8,6 +8,9 @@ import numpy as np
 from skbk._circuit import chains
 from skbk._inference.sequences.factors import Factors
 
+#: A chain with no more of its sequence's probability is lost in rounding, so it is not run back.
+_NEGLIGIBLE = 1e-17
+
 
 class Tables(NamedTuple):
     """The factors as kernels take them, each divided by its greatest entry.
@@ -35,8 +38,8 @@ class Tables(NamedTuple):
         chains.gather(values, *emission[:2], floor, emit[n:], shifts[0][n:])
         chains.gather(values, *transition[:2], floor, move, shifts[1])
         if linear:
-            np.exp(emit, out=emit)
-            np.exp(move, out=move)
+            chains.exponentiate(emit.ravel())
+            chains.exponentiate(move.ravel())
         return cls(emit, move.reshape(len(move), *shape, shape[1]), *shifts)
 
     def shifts(self, factors: Factors) -> np.ndarray:
@@ -109,7 +112,10 @@ class Likelihood:
         bounds, shape = factors.bounds, (factors.bounds[-1], factors.n_static, factors.n_states)
         self._kept = factors.scratch("beliefs", *shape), factors.scratch("predicted", *shape)
         self.logs = np.empty((len(bounds) - 1, shape[1]))
-        chains.forward(bounds, factors.emits, factors.moves, *self._tables, *self._kept, self.logs)
+        chains.forward(
+            *(bounds, factors.emits, factors.moves, *self._tables),
+            *(*self._kept, np.empty(shape[1]), self.logs),
+        )
         self._again, self._exact = np.isnan(self.logs), None
         if self._again.any():
             self._exact = LogPass(factors, values, self._again)
@@ -120,7 +126,8 @@ class Likelihood:
     def flows(self, seeds: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Give the gradient of ``seeds @ totals`` by the flat vector of logs, in `out`."""
         factors, tables = self.factors, self._tables
-        weights = seeds[:, None] * shares(self._by_copy, self.totals).reshape(len(seeds), -1)
+        weights = shares(self._by_copy, self.totals).reshape(len(seeds), -1)
+        weights *= seeds[:, None] * (weights > _NEGLIGIBLE)
         # The backward pass reads no emission, so their flows take their place.
         emitted, moved, flows = tables.emit, np.zeros(tables.move.shape), out
         emitted[:], flows[:] = 0, 0
@@ -129,7 +136,8 @@ class Likelihood:
             weights[self._again] = 0
         chains.backward(
             *(factors.bounds, factors.emits, factors.moves, tables.move),
-            *(*self._kept, weights, emitted, moved),
+            *(*self._kept, weights, np.empty(emitted.shape[1:]), np.empty(factors.n_states)),
+            *(emitted, moved),
         )
         n = factors.first.bases.shape[1]
         by_pair = moved.reshape(len(moved), factors.n_static, factors.n_states**2)
