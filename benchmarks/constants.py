@@ -100,6 +100,7 @@ WITHOUT = {
     "starts._STATIC_COST": (1, "few_starts"),
     "weighing.WEIGHTS": ((1.0,), "trained_generatively"),
     "weighing._TRIAL": ((500, 0.01), "choosing_is_cheap"),
+    "weighing._AFFORDABLE": (math.inf, "trials_would_be_dear"),
     "weighing._MARGIN": (0, "trained_generatively"),
     "weighing._WORST_MISS": (-math.inf, "label_is_impossible"),
     # Outside training, a module goes by its whole path.

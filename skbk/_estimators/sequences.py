@@ -150,9 +150,9 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     hidden_alpha : float, default=0.1
         The same for the unknown table of a hidden variable of the step. It is small because most
         moves between such states never happen, and a few imagined ones would blur their order.
-    generative_weight : float or "auto", default=1.0
+    generative_weight : float or "auto", default="auto"
         From 0, for the probability of the labels given X alone, to 1, for maximum likelihood.
-        For a static target, "auto" lets held-out sequences choose.
+        For a static target, "auto" chooses as `ACClassifier` does; for one of the step it is 1.
     n_draws : int, default=0
         The number of draws from the posterior, for `predict_interval`.
     n_init : int or "auto", default="auto"
@@ -228,7 +228,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         prior_strength: float = 10.0,
         alpha: float = 0.5,
         hidden_alpha: float = 0.1,
-        generative_weight: float | str = 1.0,
+        generative_weight: float | str = "auto",
         n_draws: int = 0,
         n_init: int | str = "auto",
         max_iter: int = 300,

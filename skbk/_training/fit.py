@@ -21,7 +21,7 @@ from skbk._training.sharpening import choose_sharpness, sharpened, tied_columns
 from skbk._training.smoothing import choose_hidden_alpha
 from skbk._training.starts import best_start, resumed
 from skbk._training.units import calibrated as calibrated
-from skbk._training.weighing import choose_weight, matters, weighed
+from skbk._training.weighing import choose_weight, matters, repeats_by_class, weighed
 
 
 class Options(NamedTuple):
@@ -149,7 +149,7 @@ def _find_peak(
         first = ~decisive
     solution = _optimise(generative, start, first, options, for_steps)
     if isinstance(weight, str):
-        doubted = bool(tied_columns(generative))
+        doubted = bool(tied_columns(generative)) or repeats_by_class(generative)
         weight = choose_weight(generative, solution.weights, doubted) if decisive.any() else 1.0
     if weight == 1 or not decisive.any():
         return [Stage(generative, everything)], solution, weight

@@ -9,7 +9,7 @@ import copy
 
 import numpy as np
 
-from skbk._compiler import Query, Structure, estimate_cost
+from skbk._compiler import Query, Structure
 from skbk._network.content import digest
 from skbk._training.examples import Examples
 from skbk._training.likelihood import CircuitTerm
@@ -17,9 +17,6 @@ from skbk._training.parameters import Parameters
 
 #: With fewer classes, a second circuit saves less than it takes to compile.
 _MANY_CLASSES = 4
-#: Trying lower generative weights takes several hundred passes over all classes, and so many times
-#: as long as the whole fit of the own ones. With this many products in a pass, it takes seconds.
-_ALL_CLASSES = 1_000_000
 
 
 def splits_by_class(parameters: Parameters, examples: Examples) -> bool:
@@ -46,13 +43,6 @@ def suits_own_class(parameters: Parameters, examples: Examples) -> bool:
         and splits_by_class(parameters, examples)
         and examples.target not in examples.evidence.names
     )
-
-
-def others_are_dear(parameters: Parameters, examples: Examples, query: Query, n_rows: int) -> bool:
-    """Say whether P(y | x), for which `query` runs all classes, is too slow to train unasked."""
-    if not suits_own_class(parameters, examples):
-        return False
-    return n_rows * estimate_cost(parameters.structure, query) > _ALL_CLASSES
 
 
 class OwnClassTerm(CircuitTerm):

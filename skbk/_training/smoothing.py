@@ -16,6 +16,7 @@ from skbk._training.prior import pooling
 from skbk._training.quasi_newton import em_step, quasi_newton
 from skbk._training.shards import Rows, total_weight
 from skbk._training.starts import best_start
+from skbk._training.weighing import trials_are_dear
 
 #: The multiples of `alpha` that are tried, outwards from 1. Each trial goes on from the one before.
 _LOWER, _HIGHER = (0.5, 0.25), (2.0, 8.0)
@@ -37,6 +38,9 @@ def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float
     alpha, rows = objective.prior.alpha, objective.rows
     if total_weight(rows) > _PLENTY * objective.parameters.weights_of(objective.hidden).sum():
         return alpha
+    if trials_are_dear(objective):
+        # Most moves between such states never happen, and imagined ones would blur their order.
+        return alpha * _LOWER[-1]
     folds = [
         (_on(objective, kept), objective.replace(rows=held_out))
         for kept, held_out in folds_of(rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from skbk._training.folds import folds_of, gain_of, gain_sums
 from skbk._training.objective import Objective, decisive_nodes
-from skbk._training.own_class import others_are_dear
+from skbk._training.own_class import splits_by_class
 from skbk._training.parameters import Parameters
 from skbk._training.quasi_newton import em_step, quasi_newton
 from skbk._training.shards import count_rows
@@ -21,6 +21,9 @@ _TRIAL = (15, 0.2)
 _MARGIN = 2.0
 #: The least log-probability of a held-out label, which without smoothing may be impossible.
 _WORST_MISS = -100.0
+#: Trials take hundreds of passes over all the classes. Past this many products in a pass, they
+#: would take many seconds, and several times as long as the fit.
+_AFFORDABLE = 1_000_000
 
 
 def matters(objective: Objective) -> bool:
@@ -28,6 +31,28 @@ def matters(objective: Objective) -> bool:
     structure, examples = objective.parameters.structure, objective.outline
     explaining = {structure.leaders[name] for name in structure.relevant(examples.features.names)}
     return not objective.decisive.isdisjoint(explaining)
+
+
+def repeats_by_class(objective: Objective) -> bool:
+    """Say whether each class explains tied readings with hidden states of its own.
+
+    Repeated readings are seldom as independent as that says, so P(x) is doubted from the outset.
+    """
+    parameters, examples = objective.parameters, objective.outline
+    ties = [tie for tie in parameters.network.ties if not objective.decisive.isdisjoint(tie)]
+    return (
+        bool(ties)
+        and splits_by_class(parameters, examples)
+        and any(map(examples.observed().issuperset, ties))
+    )
+
+
+def trials_are_dear(objective: Objective) -> bool:
+    """Say whether such a model is so large that the doubt decides, with no held-out rows."""
+    if not repeats_by_class(objective):
+        return False
+    n_runs = count_rows(objective.rows) * len(objective.outline.classes)
+    return n_runs * objective.circuits[0].plan.n_products > _AFFORDABLE
 
 
 def weighed(objective: Objective, weights: np.ndarray, generative_weight: float) -> Objective:
@@ -80,9 +105,8 @@ def choose_weight(objective: Objective, weights: np.ndarray, doubted: bool) -> f
     parameters = objective.parameters
     if not all(_is_plain_fixed_table(parameters, name) for name in _trusted(objective)):
         return 1.0
-    n_rows = count_rows(objective.rows)
-    if others_are_dear(parameters, objective.outline, objective.queries[0], n_rows):
-        return 1.0
+    if trials_are_dear(objective):
+        return WEIGHTS[1]
     folds = folds_of(objective.rows, labelled=True)
     free, tables = parameters.weights_of(objective.decisive), weighed(objective, weights, 1).tables
     points, best = [weights] * len(folds), 1.0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from skbk import ACClassifier, Gaussian, Network, Node
 from skbk._model import fitting
-from skbk._training import by_class, own_class, weighing
+from skbk._training import by_class, own_class, smoothing, weighing
 
 NETWORK = Network(
     [
@@ -70,11 +70,11 @@ def test_each_weight_is_traced_to_its_class(objective):
     assert owners[parameters.weights_of(["u"])].tolist() == [*np.arange(5).repeat(2)] * 3
 
 
-def test_lower_weights_are_tried_only_where_all_classes_are_cheap(objective, monkeypatch):
-    tried = []
-    monkeypatch.setattr(weighing, "folds_of", lambda *_, **__: tried.append(True) or [])
-    many = objective.examples.take(np.arange(60).repeat(500))
-    weighing.choose_weight(objective.replace(rows=many), objective.parameters.start, False)
-    assert not tried
-    weighing.choose_weight(objective, objective.parameters.start, False)
-    assert tried
+def test_doubt_decides_where_trials_would_be_dear(objective, monkeypatch):
+    monkeypatch.setattr(weighing, "folds_of", lambda *_, **__: [])
+    many = objective.replace(rows=objective.examples.take(np.arange(60).repeat(500)))
+    assert weighing.repeats_by_class(objective)
+    assert weighing.choose_weight(many, objective.parameters.start, True) == 0.1
+    assert weighing.choose_weight(objective, objective.parameters.start, True) == 1
+    lightly = many.replace(rows=many.examples._replace(weights=many.examples.weights / 500))
+    assert smoothing.choose_hidden_alpha(lightly, np.random.default_rng(0)) == 0.125
