@@ -53,6 +53,8 @@ def as_dynamic(network: Any) -> DynamicNetwork:
 def check_names(template: DynamicNetwork, names: Any, what: str) -> None:
     """Refuse a name that is no variable."""
     for name in (name for name in names if name not in template.names):
+        if isinstance(name, list | tuple):
+            raise TypeError(f"Ask for one variable at a time; got {abridged(name)}.")
         raise ValueError(
             f"{what} {name!r} is no variable of the network. {closest(name, template.names)}"
         )

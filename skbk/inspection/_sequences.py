@@ -9,11 +9,10 @@ from skbk._base.estimator import check_number
 from skbk._base.messages import abridged
 from skbk._data.rows import index_of
 from skbk._data.timeline import Clock, read_long
-from skbk._inference.sequences.steps import only
 from skbk._model import Model
+from skbk._model.measurements import discrete_parents, moments
 from skbk._model.sequences import Asking, check_names
 from skbk._network import DynamicNetwork
-from skbk._network.dynamic import present, previous
 from skbk._network.variables import as_names
 from skbk.inspection._labels import check_given, state_labels
 
@@ -31,8 +30,8 @@ def filtered(model: Any, X: Any, variable: str, **clock: Any) -> "pd.DataFrame":
     X : data frame, or list of them
         A long table with columns for any of the variables, the target too if it is known.
     variable : str
-        Any discrete variable, of the step or static, or a `Gaussian` one whose parents are discrete
-        and not of the step before.
+        Any discrete variable, of the step or static. Or a `Gaussian` or `LinearGaussian` one, where
+        its continuous parents are known and its discrete ones are not of the step before.
     **clock
         `id`, `time` and `step`, as for `SequenceClassifier`; by default those of the estimator.
 
@@ -151,48 +150,20 @@ def _read(model: Any, X: Any, clock: dict[str, Any]) -> tuple[Model, Asking, "pd
     return fitted, Asking.of(fitted, columns, timeline), index
 
 
-def _first_filled(asking: Asking, name: str) -> np.ndarray:
-    """Give each row the first step of its sequence that has a value for a continuous variable."""
-    timeline, filled = asking.timeline, ~np.isnan(only(asking.rows, {name}).values[0])
-    firsts = np.full(len(timeline.ids), timeline.bounds[-1])
-    np.minimum.at(firsts, timeline.sequences[filled], timeline.places[filled])
-    return firsts[timeline.sequences]
-
-
 def _posterior(
     model: Model, asking: Asking, name: str, causal: bool, places: np.ndarray, index: "pd.Index"
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    template = asking.template
-    check_names(template, [name], "The variable")
-    node = template[name]
-    forms = [node, template[previous(name)] if name in template.repeating else node]
-    if node.continuous:
-        plain = all(form.knowledge.is_plain_normal for form in forms)
-        alike = tuple(map(present, forms[1].parents)) == node.parents
-        if not (plain and alike) or name in (present(p) for p, _ in template.slices.edges):
-            raise ValueError(
-                f"The continuous variable {name!r} can be asked for only as a Gaussian without "
-                "children, whose parents are discrete and the same in every step. Give it "
-                "Bins([...]), or ask inspection.posterior about the network that unroll gives."
-            )
-    asked = node.parents if node.continuous else (name,)
+    check_names(asking.template, [name], "The variable")
+    continuous = asking.template[name].continuous
+    asked = discrete_parents(asking.template, name) if continuous else (name,)
     if causal:
         found = np.exp(asking.log_filtered(asked))
     else:
         with asking.answers(asked) as answers:
             found = answers.smoothed()[places]
-    if not node.continuous:
+    if not continuous:
         return pd.DataFrame(found, index, pd.Index(state_labels(model, name), name="state"))
-    steps = asking.timeline.steps(only(asking.rows, {name}), template.static)
-    is_first = np.isin(places, steps.bounds).astype(int)
-    means, sds = np.array([f.knowledge.normal_components() for f in forms])[is_first].swapaxes(0, 1)
-    found = found.reshape(len(places), -1)
-    mean = (found * means).sum(axis=1)
-    sd = np.sqrt((found * (sds**2 + (means - mean[:, None]) ** 2)).sum(axis=1))
-    for values in steps.evidence.values[:, places]:
-        if causal:
-            values = np.where(places >= _first_filled(asking, name), values, np.nan)
-        mean, sd = np.where(np.isnan(values), mean, values), sd * np.isnan(values)
-    return pd.DataFrame({"mean": mean, "sd": sd}, index).rename_axis(columns="state")
+    mean, sd = moments(asking, name, causal, places, found.reshape(len(places), -1))
+    return pd.DataFrame({"mean": mean, "sd": sd}, index)
