@@ -61,7 +61,7 @@ class NetworkEstimator(BaseEstimator):
         if not section:
             raise ValueError(f"{file} holds no {what}. Open it with Network.read.")
         if (found := estimator_of(section)) != cls._saved_as:
-            raise ValueError(f"{file} holds no {what} but an {found}. Open it with {found}.load.")
+            raise ValueError(f"{file} holds no {cls._saved_as}. Open it with {found}.load.")
         try:
             model, parameters, names = restore(network, section)
             estimator = cls(**parameters, network=model.task.stated)._adopt(model)

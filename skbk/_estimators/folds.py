@@ -10,11 +10,9 @@ from sklearn.utils import check_random_state
 
 from skbk._base.estimator import check_number
 from skbk._data.columns import read_column
-from skbk._data.timeline import Timeline, sequence_numbers
+from skbk._data.rows import index_of
+from skbk._data.timeline import Clock, Timeline, sequence_numbers
 
-_KEEP_WHOLE = (
-    "To cross-validate, pass cv=SequenceKFold(), or a list with a table for each sequence."
-)
 #: A score leaves out split sequences only while most rows remain. Otherwise the splitter pays no
 #: heed to sequences, and those that happen to be whole are the short ones.
 _LEAST_WHOLE = 0.5
@@ -80,16 +78,18 @@ class SequenceKFold(BaseCrossValidator):
 
 
 class Trained(NamedTuple):
-    """Hashes of the ids that training saw, and of its pairs of id and time."""
+    """Hashes of the ids that training saw, and of its rows: by id and time, or else by index."""
 
     ids: np.ndarray
     rows: np.ndarray
 
     @classmethod
-    def of(cls, timeline: Timeline) -> "Trained":
-        from pandas.util import hash_array
+    def of(cls, timeline: Timeline, X: Any) -> "Trained":
+        from pandas.util import hash_array, hash_pandas_object
 
         ids = hash_array(np.array(list(map(str, timeline.ids)), dtype=object))
+        if timeline.clock.time is None:
+            return cls(ids, hash_pandas_object(index_of(X)).to_numpy())
         times = timeline.times.labels
         if times.dtype.kind in "iufmM":
             moments = (
@@ -99,25 +99,32 @@ class Trained(NamedTuple):
             moments = times.astype(str).to_numpy(object)
         return cls(ids, ids[timeline.sequences] ^ hash_array(moments))
 
-    def whole(self, timeline: Timeline, scoring: bool) -> np.ndarray:
+    def whole(self, timeline: Timeline, X: Any, scoring: bool) -> np.ndarray:
         """Mark the sequences that are not the remaining rows of one that training saw.
 
         A split by rows leaves such. They are refused, unless `scoring` can do without them.
         """
-        other = Trained.of(timeline)
+        other, advice = Trained.of(timeline, X), _advice(timeline.clock)
         if (split := np.isin(other.ids, self.ids)).any():
-            split[timeline.sequences[np.isin(other.rows, self.rows)]] = False
+            seen = np.isin(other.rows, self.rows)
+            # Without times, only an index that shares no row with training's betrays a splitter.
+            split[timeline.sequences[seen if timeline.clock.time else seen | seen.any()]] = False
         if not split.any():
             return ~split
         if not scoring or np.mean(~split[timeline.sequences]) < _LEAST_WHOLE:
             raise ValueError(
                 f"The sequence {timeline.ids[split.argmax()]!r} was split: training had some of "
-                f"its rows, and X has only others. {_KEEP_WHOLE} To carry a sequence on, pass its "
+                f"its rows, and X has only others. {advice} To carry a sequence on, pass its "
                 "earlier rows too. If it is another sequence, give it another id."
             )
         warnings.warn(
             f"The score leaves out {split.sum()} of {len(split)} sequences, since training had "
-            f"some of their rows. {_KEEP_WHOLE}",
+            f"some of their rows. {advice}",
             stacklevel=4,
         )
         return ~split
+
+
+def _advice(clock: Clock) -> str:
+    named = "" if clock.id == "id" else f"id={clock.id!r}"
+    return f"To cross-validate, pass cv=SequenceKFold({named}), or a list with a table for each id."

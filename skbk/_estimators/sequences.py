@@ -87,7 +87,7 @@ class SequenceEstimator(BaseEstimator):
         start = getattr(self, "slices_model_", None) if self.warm_start else None
         model = fit_sequences(as_dynamic(self.network), batch, timeline, settings, start)
         names = [name for name in map(str, table.columns) if name not in (c.name for c in labels)]
-        known = Trained.of(timeline) if self._can_be_split(X) else None
+        known = Trained.of(timeline, X) if self._can_be_split(X) else None
         return self._adopt(model, np.array(names, dtype=object), known)
 
     def _adopt(self, model: Model, names: Any, trained: Trained | None) -> Self:
@@ -102,12 +102,12 @@ class SequenceEstimator(BaseEstimator):
         return self
 
     def _can_be_split(self, X: Any) -> bool:
-        return not (is_listed(X) or self.id is None or self.time is None)
+        return not (is_listed(X) or self.id is None or (self.time is None and index_of(X) is None))
 
     def _whole(self, X: Any, timeline: Timeline, scoring: bool = False) -> np.ndarray:
         """Mark the sequences that no splitter has cut; see `Trained.whole`."""
-        if self._trained and self._can_be_split(X):
-            return self._trained.whole(timeline, scoring)
+        if self._trained is not None and self._can_be_split(X):
+            return self._trained.whole(timeline, X, scoring)
         return np.ones(len(timeline.ids), bool)
 
     def _asking(self, columns: dict[str, Column], timeline: Timeline) -> Asking:
@@ -152,7 +152,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         moves between such states never happen, and a few imagined ones would blur their order.
     generative_weight : float or "auto", default="auto"
         From 0, for the probability of the labels given X alone, to 1, for maximum likelihood.
-        For a static target, "auto" chooses as `ACClassifier` does; for one of the step it is 1.
+        "auto" chooses as `ACClassifier` does, holding out whole sequences.
     n_draws : int, default=0
         The number of draws from the posterior, for `predict_interval`.
     n_init : int or "auto", default="auto"

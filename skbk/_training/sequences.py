@@ -52,7 +52,15 @@ class Sequences(NamedTuple):
 
     @property
     def labelled(self) -> np.ndarray:
-        return self.labels >= 0
+        return self.n_labels > 0
+
+    @property
+    def n_labels(self) -> np.ndarray:
+        """For each sequence, its labelled steps, or 1 if it has the label of a static target."""
+        if self.target or not self.predicted:
+            return (self.labels >= 0).astype(int)
+        (codes,) = only(self.steps.evidence, {self.predicted}).codes
+        return np.add.reduceat(codes >= 0, self.steps.bounds[:-1], dtype=int)
 
     def take(self, rows: np.ndarray) -> "Sequences":
         """Keep some sequences."""
@@ -283,6 +291,13 @@ class SequenceObjective(Objective):
         sequences = cast(Sequences, self.examples)
         seeds = (self.generative_weight - 1) * sequences.weights
         return self._term(sequences.visible, seeds, sequences.target)
+
+    def label_logs(self, numbers: np.ndarray) -> np.ndarray:
+        """Give the log-probability of each sequence's labels together, for each of them."""
+        if (sequences := cast(Sequences, self.examples)).target:
+            return super().label_logs(numbers)
+        joint, alone = (term.logs(numbers)[0, -1] for term in (self.circuits[0], self.predictions))
+        return (joint - alone) / np.maximum(sequences.n_labels, 1)
 
     @cached_property
     def circuits(self) -> list[CircuitTerm]:

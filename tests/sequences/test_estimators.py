@@ -273,3 +273,15 @@ def test_hidden_states_go_with_threads_and_draws(movements):
     assert_array_equal(model.set_params(n_jobs=2).fit(X, y).predict_proba(X), expected)
     low, high = model.set_params(n_jobs=None, n_draws=8).fit(X, y).predict_interval(X[:2])
     assert (low <= high).all() and (high - low).max() > 0.01
+
+
+def test_labels_of_steps_lower_the_weight_of_a_wrong_network_alone():
+    X = draw(staged(), [6] * 40)
+    X, y = X.drop(columns="stage"), X["stage"]
+    assert SequenceClassifier(staged(False), "stage").fit(X, y).generative_weight_ == 1
+    # Copies of one marker are not the independent readings that this network takes them for.
+    copies = dict.fromkeys("abcd", X["marker"])
+    step = [Node("stage", [1, 2, 3], ["stage[t-1]"], ONWARDS)]
+    step += [Node(name, float, ["stage"]) for name in ("marker", *copies)]
+    wrong = SequenceClassifier(DynamicNetwork(step), "stage").fit(X.assign(**copies), y)
+    assert wrong.generative_weight_ < 1

@@ -122,6 +122,15 @@ def test_a_plain_split_scores_the_sequences_that_it_left_whole(panel):
         model.set_params(target="x").fit(X[:31], y[:31]).score(X[31:], y[31:])
 
 
+def test_without_times_a_split_shows_in_the_index(panel):
+    X, y = panel[0].drop(columns="time").rename(columns={"id": "who"}), panel[1]
+    model = SequenceClassifier(TEMPLATE.fix(), "kind", id="who", time=None).fit(X[::2], y[::2])
+    with pytest.raises(ValueError, match=r"was split.*cv=SequenceKFold\(id='who'\)"):
+        model.predict(X[1::2])
+    # Another table may well number its own sequences and rows from the start.
+    assert len(model.predict(X[1::2].reset_index(drop=True))) == 36
+
+
 def test_a_static_value_counts_from_the_row_that_has_it():
     X = pd.DataFrame({"id": np.repeat([0, 1], 3), "time": [0, 1, 2] * 2, "v": np.arange(6.0)})
     X["sex"] = [None, "yes", None, None, None, "no"]
