@@ -54,7 +54,7 @@ class Value:
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", True)
     __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", True)
-    __floordiv__ = _arithmetic("sdiv")
+    __floordiv__, __rshift__ = _arithmetic("sdiv"), _arithmetic("lshr")
     __and__, __or__ = _arithmetic("and_"), _arithmetic("or_")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     __eq__ = _comparison("==")
@@ -64,6 +64,10 @@ class Value:
 
     def __bool__(self) -> bool:
         raise TypeError("This is not known until run time. Use `when` or `where`.")
+
+    def lowest_bit(self) -> "Value":
+        """Give the position of the lowest bit that is set, in an integer other than zero."""
+        return Value(builder.get().cttz(self.code, cgutils.true_bit))
 
     def any(self) -> "Value":
         """Say whether this truth holds in any lane."""
@@ -178,6 +182,18 @@ def minimum(x: Any, y: Any) -> Value:
     return where(x < y, x, y)
 
 
+def whole(x: Value) -> Value:
+    """Round a float towards zero, to an integer."""
+    return Value(builder.get().fptosi(x.code, _LONG))
+
+
+def uniform(next_double: Value, state: Value) -> Value:
+    """Draw from [0, 1), given these two addresses of a NumPy bit generator."""
+    emit, pointer = builder.get(), ir.IntType(8).as_pointer()
+    function = emit.inttoptr(next_double.code, ir.FunctionType(_DOUBLE, [pointer]).as_pointer())
+    return Value(emit.call(function, [emit.inttoptr(state.code, pointer)]))
+
+
 def exp(x: Value) -> Value:
     """Exponentiate a vector; see `emit_exp`."""
     return Value(emit_exp(builder.get(), x.code))
@@ -219,6 +235,19 @@ def loop(start: Any, stop: Any, step: int = 1) -> Iterator[Value]:
     hints = emit.module.add_metadata([name, hint, emit.module.add_metadata(done)])
     hints.operands = (hints, *hints.operands[1:])  # LLVM wants a loop's node to begin with itself.
     body.terminator.set_metadata("llvm.loop", hints)
+
+
+def as_long_as(test: Callable[[], Value]) -> Iterator[None]:
+    """Run the body of a `for` as that of a `while`. It too must not be left early."""
+    emit = builder.get()
+    head, body, end = (emit.append_basic_block(name) for name in ("while", "do", "done"))
+    emit.branch(head)
+    emit.position_at_end(head)
+    emit.cbranch(test().code, body, end)
+    emit.position_at_end(body)
+    yield
+    emit.branch(head)
+    emit.position_at_end(end)
 
 
 def traced(function: Callable[..., None]) -> Any:

@@ -4,16 +4,24 @@ A rotation turns (a * b) * c into (a * c) * b. It changes the cost of two steps 
 so millions can be tried in a second. Scopes are bit masks, in rows of 64-bit words.
 """
 
-import math
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.typing import Context, Signature
 
-from skbk._base.jit import intrinsic, kernel, subroutine
+from skbk._base.jit import exact_kernel
+from skbk._base.tracing import (
+    Array,
+    Value,
+    Variable,
+    as_long_as,
+    exp,
+    log,
+    loop,
+    maximum,
+    repeat,
+    traced,
+    when,
+)
 
 # What storing a value, and starting a step, cost in products.
 _STORE = 1.5
@@ -22,51 +30,11 @@ _START = 8.0
 _STATIC = 0.05
 
 
-@subroutine
-def step_cost(n_products: float, n_outputs: float, per_row: bool) -> float:
-    """Estimate what one step costs each row."""
-    return (n_products + _STORE * n_outputs + _START) * (1.0 if per_row else _STATIC)
+def step_cost(n_products: Any, n_outputs: Any, per_row: Any) -> Any:
+    """Estimate what one step costs each row, from plain numbers or traced ones."""
+    return (n_products + _STORE * n_outputs + _START) * (_STATIC + (1 - _STATIC) * per_row)
 
 
-@intrinsic
-def _lowest_bit(typing: Context, word: types.Integer) -> tuple[Signature, Callable[..., ir.Value]]:
-    return types.int64(word), lambda _, builder, __, args: builder.cttz(*args, cgutils.true_bit)
-
-
-@subroutine
-def _size(word: np.uint64, at: int, counts: np.ndarray) -> float:
-    size = 1.0
-    while word:
-        size *= counts[64 * at + _lowest_bit(word)]
-        word &= word - np.uint64(1)
-    return size
-
-
-@subroutine
-def _pair_cost(
-    masks: np.ndarray,
-    counts: np.ndarray,
-    top: int,
-    a: int,
-    b: int,
-    c: int,
-    inner: bool,
-    outer: bool,
-) -> float:
-    """Cost the two steps of (a * b) * c, whose result has the scope of `top`."""
-    first = kept = second = result = 1.0
-    for at in range(masks.shape[1]):
-        union = masks[a, at] | masks[b, at]
-        if union | masks[c, at]:
-            keep = union & (masks[c, at] | masks[top, at])
-            first *= _size(union, at, counts)
-            kept *= _size(keep, at, counts)
-            second *= _size(keep | masks[c, at], at, counts)
-            result *= _size(masks[top, at], at, counts)
-    return step_cost(first, kept, inner) + step_cost(second, result, outer)
-
-
-@kernel
 def anneal(
     children: np.ndarray,
     masks: np.ndarray,
@@ -75,37 +43,89 @@ def anneal(
     sweeps: int,
     seed: int,
 ) -> float:
-    """Improve the tree in place and return its cost."""
-    n_given = len(children) + 1
-    random = np.uint64(seed + 1)
-    for sweep in range(sweeps):
-        left = 1 - 1.05 * sweep / sweeps
-        heat = 0.25 * (left * left) if left > 0 else 0.0
-        for row in range(len(children)):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            draw = np.int64(random >> np.uint64(32))
-            side, turn = draw >> 31, draw >> 30 & 1
-            top, middle, c = row + n_given, children[row, side], children[row, 1 - side]
-            if middle < n_given:
-                continue
-            a, b = children[middle - n_given, turn], children[middle - n_given, 1 - turn]
+    """Improve the tree in place and return its cost. The arrays are contiguous."""
+    cost = np.empty(1)
+    _kernel(children.ravel(), masks.ravel(), per_row, counts, sweeps, seed, cost)
+    return float(cost[0])
+
+
+class _Tree:
+    """The flat arrays of a tree, while tracing. Row r of `children` makes node r + `n_given`."""
+
+    def __init__(self, children: Array, masks: Array, per_row: Array, counts: Array) -> None:
+        self.children, self.masks, self.per_row, self.counts = children, masks, per_row, counts
+        self.n_given, self.n_words = children.size // 2 + 1, masks.size // per_row.size
+
+    def words(self, at: Value, *nodes: Value) -> list[Value]:
+        return [self.masks[node * self.n_words + at] for node in nodes]
+
+    def grow(self, sizes: list[Variable], at: Value, words: list[Value]) -> None:
+        """Multiply each size by the states of the variables in its word."""
+        for size, word in zip(sizes, words):
+            left = Variable(word)
+            for _ in as_long_as(lambda left=left: ~(left.value == 0)):  # type: ignore[misc]
+                size.value *= self.counts[64 * at + left.value.lowest_bit()]
+                left.value &= left.value - 1
+
+    def pair_cost(self, top: Value, a: Value, b: Value, c: Value, inner: Value) -> Any:
+        """Cost the two steps of (a * b) * c, whose result has the scope of `top`."""
+        sizes = [Variable(1.0) for _ in range(4)]
+        for at in loop(0, self.n_words):
+            of_a, of_b, of_c, of_top = self.words(at, a, b, c, top)
+            with when(~((of_a | of_b | of_c) == 0)):
+                kept = (of_a | of_b) & (of_c | of_top)
+                self.grow(sizes, at, [of_a | of_b, kept, kept | of_c, of_top])
+        first, kept, second, result = (size.value for size in sizes)
+        return step_cost(first, kept, inner) + step_cost(second, result, self.per_row[top])
+
+    def try_rotation(self, row: Value, draw: Value, heat: Value) -> None:
+        """Rotate below one node, as 32 random bits say, unless that costs too much more."""
+        children, per_row, side, turn = self.children, self.per_row, draw >> 31, draw >> 30 & 1
+        top, middle, c = row + self.n_given, children[2 * row + side], children[2 * row + 1 - side]
+        with when((below := middle - self.n_given) >= 0):
+            a, b = children[2 * below + turn], children[2 * below + 1 - turn]
             inner = per_row[a] | per_row[c]
-            before = _pair_cost(masks, counts, top, a, b, c, per_row[middle], per_row[top])
-            after = _pair_cost(masks, counts, top, a, c, b, inner, per_row[top])
-            chance = ((draw & 0xFFFFFF) + 1) / 0x1000000
-            if after <= before * math.exp(-heat * math.log(chance)):
-                children[middle - n_given, 1 - turn], children[row, 1 - side] = c, b
+            before = self.pair_cost(top, a, b, c, per_row[middle])
+            after = self.pair_cost(top, a, c, b, inner)
+            chance = repeat(((draw & 0xFFFFFF) + 1) / float(0x1000000), 1)
+            with when((after <= before * exp(0.0 - heat * log(chance))).any()):
+                children[2 * below + 1 - turn], children[2 * row + 1 - side] = c, b
                 per_row[middle] = inner
-                for at in range(masks.shape[1]):
-                    union = masks[a, at] | masks[c, at]
-                    masks[middle, at] = union & (masks[b, at] | masks[top, at])
-    total = 0.0
-    for row in range(len(children)):
-        n_products = n_outputs = 1.0
-        for at in range(masks.shape[1]):
-            n_products *= _size(
-                masks[children[row, 0], at] | masks[children[row, 1], at], at, counts
-            )
-            n_outputs *= _size(masks[row + n_given, at], at, counts)
-        total += step_cost(n_products, n_outputs, per_row[row + n_given])
-    return total
+                for at in loop(0, self.n_words):
+                    of_a, of_b, of_c, of_top = self.words(at, a, b, c, top)
+                    self.masks[middle * self.n_words + at] = (of_a | of_c) & (of_b | of_top)
+
+    def cost(self) -> Value:
+        total = Variable(0.0)
+        for row in loop(0, self.n_given - 1):
+            sizes, node = [Variable(1.0), Variable(1.0)], row + self.n_given
+            a, b = self.children[2 * row], self.children[2 * row + 1]
+            for at in loop(0, self.n_words):
+                of_a, of_b, of_node = self.words(at, a, b, node)
+                self.grow(sizes, at, [of_a | of_b, of_node])
+            total.value += step_cost(sizes[0].value, sizes[1].value, self.per_row[node])
+        return total.value
+
+
+@traced
+def _anneal(
+    children: Array,
+    masks: Array,
+    per_row: Array,
+    counts: Array,
+    sweeps: Value,
+    seed: Value,
+    cost: Array,
+) -> None:
+    tree, random = _Tree(children, masks, per_row, counts), Variable(seed + 1)
+    for sweep in loop(0, sweeps):
+        left = maximum(1 - 1.05 * sweep / sweeps, 0.0)
+        for row in loop(0, tree.n_given - 1):
+            random.value = random.value * 6364136223846793005 + 1442695040888963407
+            tree.try_rotation(row, random.value >> 32, 0.25 * (left * left))
+    cost[0] = tree.cost()
+
+
+@exact_kernel
+def _kernel(*arguments: Any) -> None:
+    _anneal(*arguments)

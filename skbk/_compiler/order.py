@@ -163,7 +163,7 @@ def _eliminate(
             masks.append(mask)
             per_row.append(per_row[a] or per_row[b])
             weight = _weight(mask, weights)
-            cost += step_cost.py_func(2 ** _weight(union, weights), 2**weight, per_row[node])
+            cost += step_cost(2 ** _weight(union, weights), 2**weight, per_row[node])
             heapq.heappush(queue, (weight, per_row[node], node))
     return _MaskTree(children, masks, per_row, cost)
 
