@@ -48,6 +48,7 @@ WITHOUT = {
     "end_to_end._LEAST_GAIN": (0, "creep_on"),
     "end_to_end._FINISH": (1e-9, "creep_on"),
     "folds._N_FOLDS": (2, "folds_keep"),
+    "folds._ENOUGH_PRODUCTS": (math.inf, "folds_keep"),
     "folds._ENOUGH_ROWS": (NEVER, "folds_keep"),
     "hierarchy.SPREADS": (
         dict.fromkeys(["shared", "table", "state", "parent"], 0.0),

@@ -44,12 +44,12 @@ class Tier(NamedTuple):
     safe: float
 
 
-#: For training. What is dropped adds up to less than 1e-26, so it leaves ten digits or more.
-SIFTED = Tier(LINEAR, 60.0, 1e-16)
+#: For training. What each drops adds up to about e^-depth, so it leaves ten digits or more. Most
+#: rows that the first fails have sharp peaks, of which the second too lists few entries.
+SIFTED = (Tier(LINEAR, 46.0, 1e-10), Tier(LINEAR, 184.0, 1e-70))
 #: What underflow can have lost is below 1e-290.
 FAST = Tier(LINEAR, 700.0, 1e-250)
 EXACT = Tier(LOG, np.inf, -np.inf)
-_TIERS = (SIFTED, FAST, EXACT)
 
 
 class Rows(NamedTuple):
@@ -131,7 +131,7 @@ class LoadedCircuit:
         tape = self.tapes.train if gradient else self.tapes.explain
         tape = tape if len(rows.seeds) else self.tapes.predict
         sifts = self.tapes.n_live and (rough or gradient) and not strict
-        tiers = _TIERS[2 if self.query.maximize else 0 if sifts else 1 :]
+        tiers = (EXACT,) if self.query.maximize else (*(SIFTED if sifts else ()), FAST, EXACT)
         if not (tallies := self.plan.tallies):
             return self._run(tiers, tape, rows, (strict, as_logs), n_threads)
         cells = cells or filled_cells(tallies, rows.codes)

@@ -9,32 +9,40 @@ from skbk._training.shards import Rows, Shards, count_rows, total
 _N_FOLDS = 3
 #: Once this many rows have been held out, no further fold is made.
 _ENOUGH_ROWS = 900
+#: Nor once they take this many products, since the trials on each fold then take seconds.
+_ENOUGH_PRODUCTS = 1e8
 
 
-def folds_of(rows: Rows, labelled: bool = False) -> list[tuple[Rows, Rows]]:
-    """Give the rows to keep and to hold out, for each fold; with `labelled`, hold out no others."""
+def folds_of(rows: Rows, n_products: int, labelled: bool = False) -> list[tuple[Rows, Rows]]:
+    """Give the rows to keep and to hold out, for each fold; with `labelled`, hold out no others.
+
+    Each row takes `n_products`.
+    """
+    enough = min(_ENOUGH_ROWS, _ENOUGH_PRODUCTS / n_products)
     if not isinstance(rows, Shards):
-        return [*deal(rows, rows.weights * rows.labelled if labelled else rows.weights)]
+        return [*deal(rows, rows.weights * rows.labelled if labelled else rows.weights, enough)]
     folds: list[tuple[Rows, Rows]] = []
     n_held_out = 0
     for fold in range(_N_FOLDS):
         kept, held_out = (rows.map(_dealt, labelled, fold, side) for side in range(2))
-        if n_held_out < _ENOUGH_ROWS and count_rows(held_out) and count_rows(kept):
+        if n_held_out < enough and count_rows(held_out) and count_rows(kept):
             folds.append((kept, held_out))
             n_held_out += total(held_out, _count_copies)
     return folds
 
 
-def deal(examples: Examples, weights: np.ndarray) -> list[tuple[Examples, Examples]]:
+def deal(
+    examples: Examples, weights: np.ndarray, enough: float | None = None
+) -> list[tuple[Examples, Examples]]:
     """Give the rows to keep and to hold out, for each fold, dealing out `weights` of each row.
 
     A row that stands for several is dealt as those would be, one by one. The same rows always
     fall alike, whatever `random_state` is, so that a model with one optimum has one fit.
     """
-    folds, n_held_out, n_copies = [], 0, _copies(weights)
+    folds, n_held_out, n_copies, enough = [], 0, _copies(weights), enough or _ENOUGH_ROWS
     for share in _shares(n_copies, 0):
         held_out, kept = weights * share, examples.weights * (1 - share)
-        if n_held_out < _ENOUGH_ROWS and held_out.any() and kept.any():
+        if n_held_out < enough and held_out.any() and kept.any():
             parts = [examples._replace(weights=w).take(w > 0) for w in (kept, held_out)]
             folds.append((parts[0], parts[1]))
             n_held_out += n_copies @ share

@@ -79,6 +79,7 @@ class CircuitTerm:
                 _of_inputs(block, port.rows) for block, port in plan.blocks if block.inputs
             ]
         self.evidence, self._kept = evidence, dict[int, Completions]()
+        self._last: tuple[bytes | None, np.ndarray, list[Outputs]] = None, seeds, []
         self.inputs = np.zeros((plan.n_inputs, evidence.n_rows))
         self.inputs[: len(evidence.log_likelihoods)] = evidence.log_likelihoods
         for port in plan.densities:
@@ -98,7 +99,7 @@ class CircuitTerm:
         self, numbers: np.ndarray, n_threads: int = 1, mapper: Mapper = map
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give the sum for each chain's numbers, and its gradient."""
-        outputs, pulls = self._run(numbers, self.seeds, n_threads, mapper)
+        outputs, pulls = self._seeded(numbers, n_threads, mapper)
         slopes, positions = np.zeros_like(numbers), self.parameters.positions
         slopes[:, : len(positions)] = [ran.gradient[positions] for ran in outputs]
         if pulls:
@@ -138,7 +139,7 @@ class CircuitTerm:
 
     def statistics(self, numbers: np.ndarray, n_threads: int = 1) -> Statistics:
         """Give what one set of numbers expects, if the seeds are those of a likelihood."""
-        (ran,), _ = self._run(numbers[None], self.seeds, n_threads, map)
+        (ran,), _ = self._seeded(numbers[None], n_threads, map)
         positions = self.parameters.positions
         counts = np.maximum(numbers[: len(positions)] * ran.gradient[positions], 0)
         flows = ran.flows[: len(self.inputs)]
@@ -152,8 +153,23 @@ class CircuitTerm:
 
     def all_counts(self, numbers: np.ndarray) -> np.ndarray:
         """Give the expected count of every entry of the flat vector, the fixed ones too."""
-        (ran,), _ = self._run(numbers[None], self.seeds, 1, map)
+        (ran,), _ = self._seeded(numbers[None], 1, map)
         return np.maximum(self.tables * ran.gradient, 0)
+
+    def _seeded(
+        self, numbers: np.ndarray, n_threads: int, mapper: Mapper
+    ) -> tuple[list[Outputs], list[Pull]]:
+        """Run with the seeds, once for the statistics and the gradient at one point.
+
+        Inputs have flows for each row, which are too large to keep.
+        """
+        if len(self.inputs):
+            return self._run(numbers, self.seeds, n_threads, mapper)
+        key, (last, seeds, outputs) = numbers.tobytes(), self._last
+        if key != last or seeds is not self.seeds:
+            outputs, _ = self._run(numbers, self.seeds, n_threads, mapper)
+            self._last = key, self.seeds, outputs
+        return outputs, []
 
     def _run(
         self,

@@ -6,6 +6,7 @@ swamps the labels, since every cell informs it. Letting the labels move each ent
 quirks of the training noise. So they get one number, the *sharpness*: an exponent on the table.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -49,11 +50,18 @@ def choose_sharpness(objective: Objective, weights: np.ndarray) -> float:
 
     weighted = weighed(objective, weights, objective.generative_weight)
 
-    def loss(z: float) -> float:
+    @functools.cache
+    def loss(step: int) -> float:
+        z = _STEPS[step]
         trial = sharpened(objective, weights, math.exp(z * spread))
         return z**2 / 2 - weighted.total(_fit_of_labels, objective.parameters.numbers(trial[None]))
 
-    return math.exp(spread * min(_STEPS, key=loss))
+    # Every fifth step is tried, and then ever closer neighbours of the best.
+    steps = range(len(_STEPS))
+    best = min(steps[::5], key=loss)
+    for reach in (2, 1):
+        best = min((step for step in (best - reach, best, best + reach) if step in steps), key=loss)
+    return math.exp(spread * _STEPS[best])
 
 
 def _fit_of_labels(objective: Objective, numbers: np.ndarray) -> float:

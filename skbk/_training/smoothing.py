@@ -43,7 +43,7 @@ def choose_hidden_alpha(objective: Objective, rng: np.random.Generator) -> float
         return alpha * _LOWER[-1]
     folds = [
         (_on(objective, kept), objective.replace(rows=held_out))
-        for kept, held_out in folds_of(rows)
+        for kept, held_out in folds_of(rows, objective.circuits[0].plan.n_products)
     ]
 
     def tried(factor: float, points: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:

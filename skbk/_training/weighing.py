@@ -107,7 +107,7 @@ def choose_weight(objective: Objective, weights: np.ndarray, doubted: bool) -> f
         return 1.0
     if trials_are_dear(objective):
         return WEIGHTS[1]
-    folds = folds_of(objective.rows, labelled=True)
+    folds = folds_of(objective.rows, objective.circuits[0].plan.n_products, labelled=True)
     free, tables = parameters.weights_of(objective.decisive), weighed(objective, weights, 1).tables
     points, best = [weights] * len(folds), 1.0
     tests = [objective.replace(rows=held_out, tables=tables) for _, held_out in folds]

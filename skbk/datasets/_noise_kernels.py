@@ -73,7 +73,9 @@ class _Canvas(NamedTuple):
     def collect(self, value: int, wanted: Value | None = None) -> Variable:
         """List the pixels of one value in the pool, in row-major order, and count them."""
         n = Variable(0)
-        for pixel in loop(0, self.pixels.size if wanted is None else where(wanted, self.pixels.size, 0)):
+        for pixel in loop(
+            0, self.pixels.size if wanted is None else where(wanted, self.pixels.size, 0)
+        ):
             with when(self.pixels[pixel] == value):
                 self.pool[n.value] = pixel
                 n.value += 1

@@ -45,7 +45,7 @@ def test_sifted_gradients_are_exact_even_for_labels_that_are_all_but_impossible(
     labels, every = np.arange(N_ROWS) % 2, np.arange(N_ROWS)
     seeds = np.vstack([labels == 0, labels == 1, np.ones(N_ROWS)])
     rows = Rows(codes, np.zeros((0, N_ROWS)), seeds)
-    first_try = circuit._pass(SIFTED, circuit.tapes.train, rows, (False, True), 1)
+    first_try = circuit._pass(SIFTED[0], circuit.tapes.train, rows, (False, True), 1)
     assert 0 < np.isnan(first_try.logs[-1]).sum() < N_ROWS
 
     found, logs = circuit.run(rows, gradient=True), logsumexp(joint[labels, every], axis=1)

@@ -18,7 +18,7 @@ from skbk._training import draws, imitation, smoothing, starts, weighing
 from skbk._training.adam import adam
 from skbk._training.anchors import unanchored
 from skbk._training.curvature import whitening
-from skbk._training.folds import deal
+from skbk._training.folds import deal, folds_of
 from skbk._training.hmc import Chains, diagnose
 from skbk._training.likelihood import CircuitTerm
 from skbk._training.objective import Objective
@@ -325,6 +325,7 @@ def test_folds_keep_most_rows_and_stop_when_enough_were_held_out():
     assert sum(held_out.weights.sum() for _, held_out in folds) == pytest.approx(300)
     assert_allclose(folds[0][1].weights, deal(few, few.weights)[0][1].weights)
     assert len(deal(many, many.weights)) == 1
+    assert [len(folds_of(few, n_products)) for n_products in (10**4, 10**7)] == [3, 1]
 
 
 def test_smoothing_is_chosen_without_labels():
