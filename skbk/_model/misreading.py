@@ -17,6 +17,7 @@ from skbk._inference.inference import Inference
 from skbk._model.task import Task
 from skbk._network import Network, Node
 from skbk._network.variables import NEGATIVE_WORDS
+from skbk._structure.draft import is_open
 
 #: Another reading of the codes must win by this log of a Bayes factor, and by this much a row:
 #: on many rows, knowledge that is only somewhat wrong would reach any total.
@@ -26,9 +27,9 @@ _WORST_ROW = math.log(1e-4)
 _MAX_ROWS = 1000
 
 
-def _states_values(node: Node) -> bool:
+def _states_values(node: Node, stated: Network) -> bool:
     knowledge = node.knowledge
-    if node.continuous:
+    if node.continuous and not any(is_open(stated[parent]) for parent in node.parents):
         return knowledge.given or knowledge.has_prior
     return knowledge != knowledge.forget()
 
@@ -38,7 +39,7 @@ def check_codes(task: Task, batch: Batch) -> None:
     if not batch.labels:
         return
     stated, n_rows = task.stated, len(batch.rows)
-    if stated is None or not any(map(_states_values, stated)):
+    if stated is None or not any(_states_values(node, stated) for node in stated):
         return
     for target, column in zip(task.targets, batch.labels):
         codes = sorted(used_values(column), key=sort_key)
