@@ -18,7 +18,7 @@ from skbk._base.spread import Spread
 from skbk._circuit import compiled
 from skbk._compiler import Query
 from skbk._inference.evidence import choose_query, constraint_evidence
-from skbk._network import Prior
+from skbk._network import Family, Prior
 from skbk._network.kinds.group import Score
 from skbk._network.kinds.plain import PlainGroup
 from skbk._training.examples import Examples
@@ -27,7 +27,7 @@ from skbk._training.own_class import OwnClassTerm, suits_own_class
 from skbk._training.parameters import Parameters
 from skbk._training.prior import Imagined, Memory, imagine, pooling
 from skbk._training.shards import N_PASSES, Rows, Shards, count_rows, outline
-from skbk._training.summed import SummedTerm, summed_statistics
+from skbk._training.summed import SummedTerm, families_of_all, summed_statistics, with_families
 
 #: The doubt about a side value or a further target, as of a coin. Without it, rows whose labels are
 #: sure would seem to say nothing of those.
@@ -201,7 +201,7 @@ class Objective:
             return None
         n_threads = max(rows.spread.n_threads // rows.n_shards, 1)
         bare = self.replace(rows=rows.blank, memory=None, n_threads=n_threads)
-        return rows.spread.map(_on_shard, bare)
+        return rows.spread.map(_on_shard, bare, families_of_all(self.parameters, rows))
 
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up ``function(objective, *arguments)`` over the objectives of the shards."""
@@ -329,11 +329,11 @@ class Objective:
         return CircuitTerm(self.parameters, self.queries[1], evidence, seeds, self.tables)
 
 
-def _on_shard(examples: Examples, bare: Objective) -> Objective:
+def _on_shard(examples: Examples, bare: Objective, families: dict[str, Family]) -> Objective:
     with _COMPILING:
         for query in bare.queries[bare.generative_weight == 1 :]:
             compiled(bare.parameters.structure, query)
-    return bare.replace(rows=examples)
+    return bare.replace(rows=examples, parameters=with_families(bare.parameters, families))
 
 
 def _counted(objective: Objective) -> Statistics | None:

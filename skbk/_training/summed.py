@@ -1,5 +1,6 @@
 """The likelihood of rows in shards: what `likelihood` gives for each shard, added up."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,13 @@ import numpy as np
 
 from skbk._base.spread import Spread, added
 from skbk._compiler import Plan
+from skbk._network import Family
 from skbk._network.kinds.group import Weighted
+from skbk._network.kinds.reading import UNSEEN
+from skbk._training.examples import Examples
 from skbk._training.likelihood import CircuitTerm, Mapper, Statistics
+from skbk._training.parameters import Parameters
+from skbk._training.shards import Shards, total
 
 
 class SummedTerm:
@@ -53,6 +59,35 @@ def summed_statistics(statistics: Spread) -> Statistics:
     """Add up the `Statistics` of the shards."""
     counts, parts = statistics.total(_counts)
     return Statistics(counts, {i: _SummedDensities(statistics, i) for i in sorted(parts)})
+
+
+def families_of_all(parameters: Parameters, rows: Shards) -> dict[str, Family]:
+    """Give the families whose gaps follow the states in the rows, with those of all the shards."""
+    network, features = parameters.network, rows.outline.features
+    gaps = parameters.structure.independent.intersection(features.columns) - features.complete()
+    families = (network.family(node.name) for node in network if gaps.intersection(node.parents))
+    unknown = [(f, {name for name, given in f.inputs if not given} & gaps) for f in families]
+    sizes = {name: len(network[name].variable.states) for _, names in unknown for name in names}
+    counts = total(rows, _count_states, sizes) if sizes else {}
+    shares = {name: tuple((n + UNSEEN) / (n + UNSEEN).sum()) for name, n in counts.items()}
+    return {
+        family.name: family._replace(inputs=tuple((n, shares.get(n, s)) for n, s in family.inputs))
+        for family, names in unknown
+        if names
+    }
+
+
+def with_families(parameters: Parameters, families: dict[str, Family]) -> Parameters:
+    """Let a shard read its rows with `families_of_all`."""
+    if families:
+        parameters = copy.copy(parameters)
+        parameters.network = parameters.network.replace(_families=dict(families))
+    return parameters
+
+
+def _count_states(examples: Examples, sizes: dict[str, int]) -> dict[str, np.ndarray]:
+    codes = dict(zip(examples.features.columns, examples.features.codes))
+    return {name: np.bincount(codes[name] + 1, minlength=n + 1)[1:] for name, n in sizes.items()}
 
 
 #: A shard's terms, and the threads that it has to itself.

@@ -19,6 +19,8 @@ from skbk._network.variables import Family
 MAX_COMBINATIONS = 256
 #: With no more combinations than this in all, every gap is summed out.
 FEW_PARENTS = 2048
+#: What is added to the count of each state that a gap may hide, so that none is ruled out.
+UNSEEN = 0.5
 #: The numbers that are in memory at once, for the combinations of some cases.
 _MAX_CELLS = 2**23
 #: Up to this many cells a design is dense, since a sparse product takes longer to start.
@@ -169,7 +171,7 @@ def shares_of(family: Family, values: np.ndarray) -> dict[int, np.ndarray]:
             shares = np.array(inputs[variable.name] or ())
             if not len(shares):
                 codes = values[~np.isnan(values[:, column]), column].astype(int)
-                shares = np.bincount(codes, minlength=len(variable.states)) + 0.5
+                shares = np.bincount(codes, minlength=len(variable.states)) + UNSEEN
             found[column] = shares / shares.sum()
     return found
 
