@@ -155,6 +155,8 @@ def as_table(X: Any, argument: str = "X", keys: Sequence[str] = ()) -> Any:
     """
     if _is_pandas(X):
         return X
+    if is_dask(X):
+        return as_table(X.compute(), argument, keys)
     if scipy.sparse.issparse(X):
         raise TypeError(f"{argument} is sparse, but dense data is required. Use .toarray().")
     if is_frame(X):

@@ -33,8 +33,6 @@ def parts_of(arguments: Part) -> list[Any]:
     """Give a delayed `Part` for each partition; if X is in memory, it is the only one."""
     lazy = {name: value for name, value in arguments._asdict().items() if is_dask(value)}
     if "X" not in lazy:
-        if lazy:
-            raise TypeError(f"{next(iter(lazy))} is a Dask collection, but X is not. Make both so.")
         return [dask.delayed(arguments, traverse=False)]
     n_partitions = _count_partitions(lazy["X"])
     for name, value in arguments._asdict().items():
@@ -80,7 +78,11 @@ def blank(collection: Any) -> Any:
 
 def blank_part(arguments: Part) -> Part:
     """Give a `Part` with the names and types of the partitions."""
-    return _part(*map(blank, arguments)) if is_dask(arguments.X) else arguments
+    if is_dask(arguments.X):
+        return _part(*map(blank, arguments))
+    if lazy := [name for name, value in arguments._asdict().items() if is_dask(value)]:
+        raise TypeError(f"{lazy[0]} is a Dask collection, but X is not. Make both so.")
+    return arguments
 
 
 def _count_partitions(collection: Any) -> int:

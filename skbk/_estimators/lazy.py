@@ -45,16 +45,15 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
 
 def summed(estimator: Any, method: str, X: Any, y: Any, sample_weight: Any) -> Any:
     """Add up what a method of X, y and the weights gives for each partition that has rows."""
-    if not is_dask(X):
+    if not any(map(is_dask, (X, y, sample_weight))):
         return getattr(estimator, method)(X, y, sample_weight)
     import dask
 
     from skbk._base.cluster import parcel
     from skbk._data.partitioned import Part, blank_part, parts_of
 
-    parts = parts_of(arguments := Part(X, y, sample_weight))
-    estimator._read(blank_part(arguments).X, rowless=True)
-    sealed = parcel((estimator, method))
+    estimator._read(blank_part(arguments := Part(X, y, sample_weight)).X, rowless=True)
+    parts, sealed = parts_of(arguments), parcel((estimator, method))
     found = dask.compute(*(dask.delayed(_sums)(part, sealed) for part in parts))
     if (sums := functools.reduce(added, found)) is None:
         raise ValueError("Found 0 sample(s) in X, while a minimum of 1 is required.")

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skbk._base.estimator import atomic, check_number
 from skbk._base.messages import abridged
 from skbk._data.arguments import Batch, check_labels, sample_weights
-from skbk._data.columns import Column, read_column
+from skbk._data.columns import Column, is_dask, read_column
 from skbk._data.matching import EMPTY
 from skbk._data.rows import index_of
 from skbk._data.timeline import Clock, Timeline, is_listed, read_long
@@ -67,6 +67,11 @@ class SequenceEstimator(BaseEstimator):
         return tags
 
     def _read(self, X: Any) -> tuple[dict[str, Column], Timeline, Any]:
+        if is_dask(X):
+            raise TypeError(
+                f"{type(self).__name__} takes no Dask frame, since it needs each sequence in one "
+                "place. Pass X.compute(), or the part of it that has some of the ids."
+            )
         return read_long(X, Clock(self.id, self.time, self.step))
 
     def _fit(

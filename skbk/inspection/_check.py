@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from skbk._base.estimator import check_number
 from skbk._compiler import structure_of
 from skbk._data.arguments import as_network, feature_names, read_batch, read_labels
-from skbk._data.columns import as_table
+from skbk._data.columns import as_table, is_dask
 from skbk._data.encoder import Encoder
 from skbk._estimators.ac import ACClassifier
 from skbk._estimators.density import ACDensity
@@ -231,6 +231,7 @@ def _fit_classifier(
         raise ValueError("There is no knowledge to check. State a network, or monotonic_cst.")
     if y is None:
         raise ValueError("Pass the labels too: check_knowledge(classifier, X, y).")
+    y = y.compute() if is_dask(y) else y
     plain = {"class_weight": None, "prevalence": None, "n_draws": 0}
     plain = {name: value for name, value in plain.items() if hasattr(classifier, name)}
     fitted = clone(classifier).set_params(**plain | parameters).fit(table, y)
