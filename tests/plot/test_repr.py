@@ -77,7 +77,7 @@ def test_names_stay_text():
 def test_only_the_displays_need_matplotlib():
     script = """
 import sys
-sys.modules["matplotlib"] = None
+sys.modules["matplotlib"] = sys.modules["dask"] = None
 from skbk import Network
 print("<svg" in Network.from_edges([("a", "b")])._repr_html_())
 import skbk.plot
