@@ -98,6 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", default=["*"], help="names, with * for any text")
     parser.add_argument("--axes", nargs="*", default=Size._fields, choices=Size._fields)
+    parser.add_argument("--columns", type=int, help="start from this many, not the usual number")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     names = [name for name in CASES if any(fnmatch.fnmatch(name, p) for p in options.cases)]
@@ -107,7 +108,11 @@ def main() -> None:
     print(markdown_table(header, []))
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for name in names:
-            cells = line(name, CASES[name], options.axes, not options.no_peers)
+            usual = CASES[name].usual
+            case = CASES[name]._replace(
+                usual=usual._replace(columns=options.columns or usual.columns)
+            )
+            cells = line(name, case, options.axes, not options.no_peers)
             print(markdown_table(cells, []).splitlines()[0], flush=True)
         if "fit float" in names:
             print(f"\n{floats_against_bins()}")

@@ -113,6 +113,7 @@ case(
     rows=300,
     columns=10,
 )
+case("fit raters", "rck", lambda s: fit(ACDensity(p.raters(s)[0]), p.raters(s)[1]), columns=80)
 case("fit mixture", "rc", lambda s: fit(ACDensity(), p.normals(s).X), rows=200, columns=4)
 case(
     "fit sequences",
@@ -165,6 +166,13 @@ case(
     "rc",
     lambda s: partial(p.regressor(s).predict_interval, p.plain(s)[0]),
     columns=8,
+)
+case(
+    "predict one row, gaps",
+    "c",
+    lambda s: partial(p.additive(s).predict_proba, p.plain(s, True)[0]),
+    peers.boosted(True),
+    rows=1,
 )
 case("score_samples", "rcsk", lambda s: partial(density(s).score_samples, p.tables(s).X))
 case("transform", "rcsk", lambda s: partial(density(s).transform, p.tables(s).X))

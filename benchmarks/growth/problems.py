@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from skbk import (
     ACClassifier,
@@ -137,8 +137,9 @@ def plain(size: Size, gaps: bool = False) -> tuple[pd.DataFrame, np.ndarray, np.
     X = pd.DataFrame(rng.normal(size=(size.rows, size.columns)), columns=size.names)
     sums = np.tanh(X.to_numpy()) @ rng.normal(size=(size.columns, size.classes))
     sums *= 2 / size.columns**0.5
-    X = X.assign(**{n: pd.qcut(X[n], size.states, labels=False) for n in size.names[3::4]})
-    X = X.astype(dict.fromkeys(size.names[3::4], "category"))
+    for name in size.names[3::4]:
+        codes = (ndtr(X[name]) * size.states).astype(int)
+        X[name] = pd.Categorical(codes, categories=range(size.states))
     classes = (sums + rng.gumbel(size=sums.shape)).argmax(axis=1)
     return with_gaps(X) if gaps else X, classes, sums[:, 0] + rng.normal(size=size.rows)
 
@@ -153,6 +154,17 @@ def additive(size: Size) -> ACClassifier:
 def regressor(size: Size) -> ACRegressor:
     X, _, y = plain(size._replace(rows=200))
     return ACRegressor(random_state=0).fit(X, y)
+
+
+@cache
+def raters(size: Size) -> tuple[Network, pd.DataFrame]:
+    """Each column is a rater who is mostly right, and each row has about five votes."""
+    rng, states = np.random.default_rng(0), range(size.classes)
+    shape, truth = (size.rows, size.columns), rng.integers(size.classes, size=(size.rows, 1))
+    right = rng.random(shape) < rng.beta(3, 2.5, size.columns)
+    votes = pd.DataFrame(np.where(right, truth, rng.choice(states, shape)), columns=size.names)
+    network = Network([Node("y", states), *(Node(name, states, ["y"]) for name in size.names)])
+    return network, votes.where(rng.random(shape) < 5 / size.columns)
 
 
 @cache

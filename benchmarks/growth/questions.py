@@ -61,6 +61,7 @@ case(
     rows=100,
     columns=10,
 )
+case("posterior noisy-OR", "rc", ask_of(partial(p.causes, gaps=True), inspection.posterior))
 case("joint_posterior", ALL, ask(inspection.joint_posterior, ["y", "x0"]))
 case("log_likelihood", ALL, ask(inspection.log_likelihood))
 case("most_probable_explanation", ALL, ask(inspection.most_probable_explanation))
@@ -104,7 +105,7 @@ case("table", "csk", lambda s: partial(inspection.table, p.learned(s), "x0"))
 case("state_labels", "s", lambda s: partial(inspection.state_labels, p.known(s), "x0"))
 case("check_knowledge", ALL, check(p.tables), rows=500, columns=10)
 case("check_knowledge float", "rc", check(p.normals), rows=500, columns=10)
-case("check_knowledge noisy-OR", "rc", check(p.causes), rows=500, columns=10)
+case("check_knowledge noisy-OR", "rc", check(p.causes), rows=500)
 for function in inspection.filtered, inspection.smoothed, inspection.forecast, inspection.best_path:
     case(function.__name__, "rck", lambda s, f=function: partial(f, *tracker(s), "y"), columns=3)
 
