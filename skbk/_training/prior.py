@@ -101,7 +101,8 @@ def _states_shown(examples: Examples, tables: dict[str, tuple[str, int]]) -> dic
     for name, codes in zip(evidence.columns, evidence.codes):
         if name in tables and codes.max() >= 0:
             leader, n_states = tables[name]
-            counts = np.bincount(codes + 1, examples.weights, n_states + 1)[1:]
+            rows = np.flatnonzero(codes >= 0)
+            counts = np.bincount(codes[rows], examples.weights[rows], n_states)
             shown[leader] = shown.get(leader, 0) + counts
     return shown
 

@@ -127,7 +127,11 @@ def _posteriors(
 ) -> Answer:
     continuous = [name for name in names if inference.network[name].continuous]
     discrete = [name for name in names if inference.network[name].states]
-    marginals, log_evidence = inference.marginals(evidence, discrete)
+    if all(node.knowledge.is_only_lines for node in inference.network):
+        # No row is impossible, so nothing need be conditioned to find that out.
+        marginals, log_evidence = list[np.ndarray](), np.zeros(evidence.n_rows)
+    else:
+        marginals, log_evidence = inference.marginals(evidence, discrete)
     if log_evidence.min() == -np.inf:
         return [], log_evidence
     found = dict(zip(discrete + continuous, marginals + moments(inference, evidence, continuous)))

@@ -29,6 +29,8 @@ from skbk._network.kinds.warp import STRAIGHT
 from skbk._network.variables import Family, Variable
 
 MAX_COEFFICIENTS = 4096
+#: A larger value counts as this, so that its square does not overflow.
+FAR_VALUE = 1e150
 #: Past this many entries it has no table. With continuous parents every case has a factor of its
 #: own, which gets costly sooner. Either way, discrete parents are then read from the cases.
 _MAX_TABLE, _MAX_SPANNED = 2**14, 2**6
@@ -262,7 +264,7 @@ class Linear(Regression):
         parts = [rows for v, rows in zip(family.parents, self._parts[1:]) if v.name in read]
         empty = np.isnan(cases.values)
         continuous = np.array([v.continuous for v in family.read][: len(parts)], dtype=bool)
-        values = np.clip(np.where(empty, 0, cases.values), -1e150, 1e150)
+        values = np.clip(np.where(empty, 0, cases.values), -FAR_VALUE, FAR_VALUE)
         for j, warp in zip(np.flatnonzero(continuous), self.warps(family)):
             if warp.width:
                 values[:, j] = warp(values[:, j]) * ~empty[:, j]

@@ -7,7 +7,7 @@ import numpy as np
 
 from skbk._network.kinds.coefficients import read_measured
 from skbk._network.kinds.knowledge import Knowledge
-from skbk._network.kinds.linear import Linear
+from skbk._network.kinds.linear import FAR_VALUE, Linear
 from skbk._network.kinds.links import Layout
 from skbk._network.kinds.records import Record, known, read_numbers, read_parents
 from skbk._network.kinds.regression import NO_COLUMN, Regression
@@ -120,6 +120,18 @@ class LinearGaussian(Linear):
         if self.separate:
             return family, values[cases]
         return super().all_read(family, values, combinations, cases)
+
+    def normal(self, family: Family, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.given or self.sizes.any():
+            return super().normal(family, values)
+        # One line needs no design, and a network may have hundreds of them.
+        means, columns = (
+            np.full(len(values), self.values[0, 0]),
+            values[:, :-1].clip(-FAR_VALUE, FAR_VALUE),
+        )
+        for column, scale, (slope,) in zip(columns.T, self.scales, self.values[1:]):
+            means += np.where(np.isnan(column), 0, slope * scale(column))
+        return means, np.full(len(values), self.values[-1, 0])
 
     def slopes(self, family: Family) -> np.ndarray:
         slopes = self.standing(family)[self._slopes].T
