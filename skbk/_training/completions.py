@@ -20,6 +20,7 @@ from skbk._inference.hybrid.members import Members, Reader
 from skbk._inference.hybrid.points import Points, place
 from skbk._inference.hybrid.rules import SINGLE, balanced_rule
 from skbk._network.kinds.group import DensityGroup, Use, Weighted, consecutive
+from skbk._network.kinds.runs import log_sums
 from skbk._training.parameters import Parameters
 
 #: The points of a case for each discrete factor, and for each sharper one: a density or a
@@ -65,7 +66,6 @@ class Completions:
             np.concatenate, zip(*found)
         )
         self._entries, self._logs = entries.T, np.maximum(logs.T, -1e300)
-        self._firsts = np.cumsum(self._counts) - self._counts
         # What a case does not use may be empty. Only a discrete input's gap is read as such.
         inputs = {members.columns[name] for r in learned for name, _ in r.family.inputs}
         others = [j for j in np.flatnonzero(np.isnan(table).any(axis=0)) if j not in inputs]
@@ -126,17 +126,13 @@ class Completions:
     def __call__(self, numbers: np.ndarray) -> tuple[np.ndarray, Pull]:
         """Give the logs, of shape (n_chains, n_entries, n_rows)."""
         terms, pulls = self._densities(numbers, self._used)
-        terms += self._logs
-        top = np.maximum(np.maximum.reduceat(terms, self._firsts, axis=-1), -1e300)
-        terms -= top.repeat(self._counts, axis=-1)
-        np.exp(terms, out=terms)
-        sums = np.maximum(np.add.reduceat(terms, self._firsts, axis=-1), 1e-300)
+        sums, spread = log_sums(terms, self._logs, self._counts)
         logs = np.full((len(numbers), *self.shape), -np.inf)
-        logs[:, self._entries, self._rows] = np.where(top > -1e299, top + np.log(sums), -np.inf)
+        logs[:, self._entries, self._rows] = sums
 
         def pull(flows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            shares = (flows[:, self._entries, self._rows] / sums).repeat(self._counts, axis=-1)
-            by_line = np.array([self._back @ chain.ravel() for chain in shares * terms])
+            by_point = spread(flows[:, self._entries, self._rows])
+            by_line = np.array([self._back @ chain.ravel() for chain in by_point])
             by_line, slopes = by_line.reshape(len(flows), -1, terms.shape[-1]), 0 * numbers
             for i, pull_part in pulls.items():
                 slopes[:, self.parameters.parts[i].numbers] = pull_part(by_line)

@@ -1,11 +1,12 @@
 """The design matrix of an additive model: each case as weights on knots, states and grids."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbk._base.jit import kernel
-from skbk._network.kinds.reading import packed
+from skbk._base.jit import kernel, subroutine
+from skbk._network.kinds.reading import MAX_DENSE_CELLS, packed
 
 
 class Axes(NamedTuple):
@@ -29,6 +30,41 @@ class Axes(NamedTuple):
 
 def interpolate(axes: Axes, values: np.ndarray, shares: np.ndarray) -> Any:
     """Give the design. An empty cell is spread over its parent's rows by `shares`."""
+    is_large = len(values) * len(shares) > MAX_DENSE_CELLS
+    return (LazyDesign if is_large else _written)(axes, values, shares)
+
+
+class LazyDesign:
+    """A sparse design that is written out only for a gradient, which a prediction does not need."""
+
+    ndim = 2
+
+    def __init__(self, axes: Axes, values: np.ndarray, shares: np.ndarray) -> None:
+        self.shape, self._given = (len(values), len(shares)), (axes, values, shares)
+
+    @cached_property
+    def written(self) -> Any:
+        return _written(*self._given)
+
+    @cached_property
+    def T(self) -> Any:
+        return self.written.T
+
+    def __matmul__(self, matrix: np.ndarray) -> np.ndarray:
+        if "written" in vars(self):
+            return self.written @ matrix
+        axes, values, shares = self._given
+        product, paired = np.zeros((len(values), matrix.shape[1])), np.unique(axes.pairs[:, :2])
+        if len(paired):
+            pairs = np.column_stack([np.searchsorted(paired, axes.pairs[:, :2]), axes.pairs[:, 2]])
+            some = axes._replace(parents=axes.parents[paired], pairs=pairs)
+            product += _written(some, values[:, paired], shares) @ matrix
+        lines, matrix = (np.require(array, float, ["C", "W"]) for array in (values.T, matrix))
+        _add_effects(axes.parents, axes.places, lines, shares, matrix, product)
+        return product
+
+
+def _written(axes: Axes, values: np.ndarray, shares: np.ndarray) -> Any:
     empty, (first, end, n_points) = np.isnan(values), axes.parents.T
     size = 2 * values.size + empty.sum(axis=0) @ (end - first)
     if len(axes.pairs):
@@ -76,6 +112,47 @@ def interpolate_densely(axes: Axes, lines: Any, shares: np.ndarray | None) -> An
     return design + sides[cells[0]] * sides[cells[1]] * on_grids
 
 
+@subroutine
+def _locate(places: np.ndarray, first: int, last: int, value: float) -> tuple[int, float]:
+    """Give the knot below a value, and how far the value is on the way to the next."""
+    low, size = first, last - first
+    while size > 1:
+        half = size // 2
+        low, size = low + half * (places[low + half] <= value), size - half
+    return low, min(max((value - places[low]) / (places[low + 1] - places[low]), 0.0), 1.0)
+
+
+@kernel
+def _add_effects(
+    parents: np.ndarray,
+    places: np.ndarray,
+    lines: np.ndarray,
+    shares: np.ndarray,
+    matrix: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    """Add the effect of each parent that is in no pair."""
+    for i in range(len(parents)):
+        first, last, line, start = parents[i, 0], parents[i, 1] - 1, lines[i], 0
+        while start < len(line) and not parents[i, 2]:
+            # The points of one row share most of their values.
+            value, end = line[start], start + 1
+            while end < len(line) and line[end] == value:
+                end += 1
+            is_spread = np.isnan(value) or first == last
+            low, onward = (first, 0.0) if is_spread else _locate(places, first, last, value)
+            for j in range(matrix.shape[1]):
+                effect = 0.0
+                if is_spread:
+                    for row in range(first, last + 1):
+                        effect += shares[row] * matrix[row, j]
+                else:
+                    effect = (1 - onward) * matrix[low, j] + onward * matrix[low + 1, j]
+                for case in range(start, end):
+                    product[case, j] += effect
+            start = end
+
+
 @kernel
 def _fill(
     parents: np.ndarray,
@@ -97,11 +174,8 @@ def _fill(
                 for row in range(low, last + 1):
                     rows[n], weights[n], n = row, shares[row], n + 1
             else:
-                while last - low > 1:
-                    middle = (low + last) // 2
-                    low, last = (middle, last) if places[middle] <= value else (low, middle)
-                onward = min(max((value - places[low]) / (places[last] - places[low]), 0.0), 1.0)
-                rows[n], weights[n], rows[n + 1], weights[n + 1] = low, 1 - onward, last, onward
+                low, onward = _locate(places, low, last, value)
+                rows[n], weights[n], rows[n + 1], weights[n + 1] = low, 1 - onward, low + 1, onward
                 n += 2
             for point in range(parents[i, 2]):
                 sides[i, point] = 0

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skbk._network.kinds.copies import MAX_TILT, Copies, tilted
 from skbk._network.kinds.group import Pull
+from skbk._network.kinds.runs import log_sums
 
 #: A number of standard deviations whose square is still far from overflow.
 FAR = 1e100
@@ -14,6 +16,8 @@ LOG_ROOT = np.log(2 * np.pi) / 2
 
 #: From the flows to the gradients by the sums, by the variance of the gaps, and by the sds.
 _LinkPull = Callable[[np.ndarray], tuple[np.ndarray, Any, Any]]
+#: The same, and then to the gradient by the moves of the copies.
+_CopiesPull = Callable[[np.ndarray], tuple[np.ndarray, Any, Any, np.ndarray]]
 
 
 class Layout(NamedTuple):
@@ -50,25 +54,6 @@ class Gaps(NamedTuple):
     shares: np.ndarray
 
 
-class Copies(NamedTuple):
-    """Cases that each count several times, with a few of their states changed.
-
-    Attributes
-    ----------
-    cases : ndarray of int
-        The case that each copies, in rising order. Every case has a copy.
-    changes : sparse array of shape (n_copies, n_rows_of_values)
-        What each adds to the design of its case.
-    """
-
-    cases: np.ndarray
-    changes: Any
-
-    def of_cases(self, array: np.ndarray) -> np.ndarray:
-        """Add up the copies of each case, along the last axis."""
-        return np.add.reduceat(array, np.flatnonzero(np.diff(self.cases, prepend=-1)), axis=-1)
-
-
 class Inputs(NamedTuple):
     """The parents that are read from the cases, and so need no axis.
 
@@ -94,29 +79,85 @@ def factor_logs(layout: Layout, inputs: Inputs, flat: np.ndarray) -> tuple[np.nd
     sums, pull_sums = _sums(layout, inputs.design, values)
     noise, pull_noise = _noise(inputs.gaps, values)
     response, copies = inputs.response, inputs.copies
-    if copies is not None:
-        moves = (copies.changes @ values.reshape(-1, layout.shape[0]).T).T
-        sums = sums.take(copies.cases, -1) + moves.reshape(len(flat), 1, layout.shape[1], -1)
-        noise, response = (a if a is None else a.take(copies.cases, -1) for a in (noise, response))
-    if response is not None:
-        logs, pull_link = _normal(sums, values[..., -1], noise, response)
+    pull_link: Callable[[np.ndarray], tuple]
+    if copies is None:
+        logs, pull_link = _link(layout, sums, noise, values[..., -1], response)
     else:
-        logs, pull_link = _log_odds(sums, noise, layout.order)
+        moves = (copies.changes @ values.reshape(-1, layout.shape[0]).T).T
+        moves = moves.reshape(len(flat), layout.shape[1], -1)
+        are_odds = response is None and not (layout.order and sums.shape[2] > 1)
+        if are_odds and np.abs(moves).max() < MAX_TILT:
+            logs, pull_link = _by_factors(copies, moves, layout.order, sums, noise)
+        else:
+            logs, pull_link = _by_copy(copies, moves, layout, sums, noise, values, response)
 
     def pull(flows: np.ndarray) -> np.ndarray:
-        by_sum, by_noise, by_sd = pull_link(flows.reshape(len(flows), *logs.shape[1:]))
-        gradient = pull_sums(by_sum if copies is None else copies.of_cases(by_sum))
+        by_sum, by_noise, by_sd, *rest = pull_link(flows.reshape(len(flows), *logs.shape[1:]))
+        gradient = pull_sums(by_sum)
         if copies is not None:
-            by_move = by_sum.sum(axis=(1, 2) if layout.shape[1] == 1 else 1)
-            by_row = copies.changes.T @ by_move.reshape(-1, len(copies.cases)).T
+            by_row = copies.turned @ rest[0].reshape(-1, len(copies.logs)).T
             gradient += by_row.T.reshape(values.shape)
         if noise is not None:
-            gradient += pull_noise(by_noise if copies is None else copies.of_cases(by_noise))
+            gradient += pull_noise(by_noise)
         if layout.measured:
             gradient[..., -1] = by_sd
         return gradient.transpose(0, 2, 1).reshape(len(flat), -1)
 
     return logs.reshape(len(flat), -1, logs.shape[-1]), pull
+
+
+def _link(
+    layout: Layout, sums: np.ndarray, noise: Any, sds: np.ndarray, response: Any
+) -> tuple[np.ndarray, _LinkPull]:
+    if response is None:
+        return _log_odds(sums, noise, layout.order)
+    return _normal(sums, sds, noise, response)
+
+
+def _by_copy(
+    copies: Copies,
+    moves: np.ndarray,
+    layout: Layout,
+    sums: np.ndarray,
+    noise: np.ndarray | None,
+    values: np.ndarray,
+    response: np.ndarray | None,
+) -> tuple[np.ndarray, _CopiesPull]:
+    """Average any link, by evaluating it for every copy."""
+    cases, picks = copies.listed
+    noise, response = (a if a is None else a.take(cases, -1) for a in (noise, response))
+    sums = sums.take(cases, -1) + moves.take(picks, -1)[:, None]
+    logs, pull_link = _link(layout, sums, noise, values[..., -1], response)
+    logs, spread = log_sums(logs, copies.logs[picks], copies.counts)
+
+    def pull(flows: np.ndarray) -> tuple[np.ndarray, Any, Any, np.ndarray]:
+        by_sum, by_noise, by_sd = pull_link(spread(flows))
+        by_move = copies.of_combinations(by_sum.sum(axis=(1, 2) if moves.shape[1] == 1 else 1))
+        by_noise = None if noise is None else copies.of_cases(by_noise)
+        return copies.of_cases(by_sum), by_noise, by_sd, by_move
+
+    return logs, pull
+
+
+def _by_factors(
+    copies: Copies, moves: np.ndarray, order: int, sums: np.ndarray, noise: np.ndarray | None
+) -> tuple[np.ndarray, _CopiesPull]:
+    """Average log-odds between two states, or between unordered ones, without any copies."""
+    flatten = 1.0 if noise is None else _flattening(noise[:, None, copies.examples])
+    of_states = np.hstack([0 * moves, moves])[:, ::order] if order else moves
+    logs, pull_link = _log_odds(sums, noise, order)
+    logs, pull_tilt = tilted(copies, logs, of_states * flatten)
+
+    def pull(flows: np.ndarray) -> tuple[np.ndarray, Any, Any, np.ndarray]:
+        by_log, by_move = pull_tilt(flows)
+        by_sum, by_noise, _ = pull_link(by_log)
+        by_move = by_move[:, ::order][:, 1:] if order else by_move
+        if noise is not None:
+            more = -np.pi / 16 * (by_move * moves * flatten**3).sum(axis=1)
+            np.add.at(by_noise.T, copies.examples, more.T)
+        return by_sum, by_noise, None, by_move * flatten
+
+    return logs, pull
 
 
 def normal_form(layout: Layout, inputs: Inputs, values: np.ndarray) -> np.ndarray:
@@ -204,11 +245,16 @@ def _normal(
     return log_slope - (np.log(wide) + LOG_ROOT) * there - squares / 2, pull
 
 
+def _flattening(noise: np.ndarray) -> np.ndarray:
+    """Give the factor by which noise flattens log-odds, by the probit approximation."""
+    return (1 + np.pi / 8 * noise) ** -0.5
+
+
 def _log_odds(
     sums: np.ndarray, noise: np.ndarray | None, order: int
 ) -> tuple[np.ndarray, _LinkPull]:
-    """Give the log-probability of each state. By the probit approximation, noise flattens sums."""
-    flatten = None if noise is None else (1 + np.pi / 8 * noise) ** -0.5
+    """Give the log-probability of each state."""
+    flatten = None if noise is None else _flattening(noise)
     scores = sums if flatten is None else sums * flatten[:, None, None]
     logs, pull_link = _ordinal(scores) if order else _softmax(scores)
 

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from skbk._network.kinds.copies import Copies, ranges
 from skbk._network.kinds.group import Pull
-from skbk._network.kinds.links import Copies, Inputs, Layout, factor_logs
+from skbk._network.kinds.links import Inputs, Layout, factor_logs
+from skbk._network.kinds.runs import log_sums
 from skbk._network.variables import Family
 
 #: A case's gaps are summed out up to this many combinations, and further ones are taken as noise.
@@ -24,7 +26,7 @@ UNSEEN = 0.5
 #: The numbers that are in memory at once, for the combinations of some cases.
 _MAX_CELLS = 2**23
 #: Up to this many cells a design is dense, since a sparse product takes longer to start.
-_MAX_DENSE = 2**16
+MAX_DENSE_CELLS = 2**16
 
 
 class Cases(NamedTuple):
@@ -50,7 +52,7 @@ class Reader:
     ) -> None:
         self.layout, self.read, self.values, self.levels = layout, read, values, levels
         self.shares = shares_of(family, values)
-        self._summed = np.zeros(values.shape, dtype=bool)
+        self._summed = np.zeros_like(values, dtype=bool)
         counts, lines = np.ones((2, len(values)), dtype=int)
         few = math.prod(map(len, self.shares.values())) * family.n_points <= FEW_PARENTS
         for column, shares in self.shares.items():
@@ -82,40 +84,33 @@ class Reader:
     @property
     def stackable(self) -> Inputs | None:
         """The inputs, if they are one dense design with nothing to sum out."""
-        inputs, cases, _ = self._whole or (None, None, None)
-        plain = inputs and cases is None and inputs.gaps is None
+        inputs, counts, _ = self._whole or (None, None, None)
+        plain = inputs and counts is None and inputs.gaps is None and inputs.copies is None
         return inputs if inputs and plain and isinstance(inputs.design, np.ndarray) else None
 
-    def _prepare(self, rows: slice) -> tuple[Inputs, np.ndarray | None, np.ndarray | None]:
-        """Give the inputs of all combinations, and for each its case and its log-probability."""
+    def _prepare(self, rows: slice) -> tuple[Inputs, np.ndarray | None, np.ndarray]:
+        """Give the inputs; and where gaps interact, each case's number of lines and their logs."""
         values, summed = self.values[rows], self._summed[rows]
-        if not summed.any():
-            return self.read(Cases(values, self.shares)), None, None
-        cases, logs, values = np.arange(len(values)), np.zeros(len(values)), values.copy()
+        counts, logs, copies = None, np.zeros(0), None
         firsts = np.full(values.shape[1], -1)
         firsts[list(self.levels)] = list(self.levels.values())
-        if (paired := summed & (firsts < 0)).any():
+        if len(self.levels) < len(self.shares) and (paired := summed & (firsts < 0)).any():
             cases, logs, (lines, columns, states) = _combinations(paired, self.shares)
-            values, summed = values[cases], (summed & ~paired)[cases]
+            values, summed, counts = values[cases], (summed & ~paired)[cases], np.bincount(cases)
             values[lines, columns] = states
-        if not summed.any():
-            return self.read(Cases(values, self.shares)), cases, logs
-        values[summed] = 0
-        copies, more = _copies(summed, self.shares, firsts, self.layout.shape[0])
-        inputs = self.read(Cases(values, self.shares))._replace(copies=copies)
-        return inputs, cases[copies.cases], logs[copies.cases] + more
+        if summed.any():
+            copies = _copies(summed, np.isnan(values), self.shares, firsts, self.layout.shape[0])
+            values = np.where(summed, 0, values)
+        return self.read(Cases(values, self.shares))._replace(copies=copies), counts, logs
 
     def _logs(
-        self, flat: np.ndarray, inputs: Inputs, cases: np.ndarray | None, weights: np.ndarray | None
+        self, flat: np.ndarray, inputs: Inputs, counts: np.ndarray | None, weights: np.ndarray
     ) -> tuple[np.ndarray, Pull]:
         logs, pull = factor_logs(self.layout, inputs, flat)
-        if cases is None:
+        if counts is None:
             return logs, pull
-        logs, counts = logs + weights, np.bincount(cases)
-        top = np.maximum.reduceat(logs, firsts := counts.cumsum() - counts, axis=-1)
-        powers = np.exp(logs - top.repeat(counts, axis=-1))
-        sums = np.add.reduceat(powers, firsts, axis=-1)
-        return top + np.log(sums), lambda flows: pull((flows / sums).repeat(counts, -1) * powers)
+        sums, spread = log_sums(logs, weights, counts)
+        return sums, lambda flows: pull(spread(flows))
 
 
 def _combinations(
@@ -130,7 +125,7 @@ def _combinations(
     gaps, possible = gaps[:, used], [np.flatnonzero(shares[column]) for column in used]
     sizes = np.array([len(states) for states in possible])
     strides = np.where(gaps, sizes, 1).cumprod(axis=1)
-    owners, numbers = _ranges(strides[:, -1])
+    owners, numbers = ranges(strides[:, -1])
     filled, columns = np.nonzero(gaps[owners])
     digits = numbers[filled] * sizes[columns] // strides[owners[filled], columns] % sizes[columns]
     places = (sizes.cumsum() - sizes)[columns] + digits
@@ -140,27 +135,24 @@ def _combinations(
 
 
 def _copies(
-    gaps: np.ndarray, shares: Mapping[int, np.ndarray], firsts: np.ndarray, n_rows: int
-) -> tuple[Copies, np.ndarray]:
-    """Copy cases that have their first states in the `gaps`; also give each copy's log-weight."""
-    keys = np.packbits(gaps, axis=1).copy(order="C")
-    keys = keys.view(f"V{keys.shape[1]}").ravel()
-    _, examples, patterns = np.unique(keys, return_index=True, return_inverse=True)
-    owners, logs, (filled, columns, states) = _combinations(gaps[examples], shares)
+    summed: np.ndarray,
+    empty: np.ndarray,
+    shares: Mapping[int, np.ndarray],
+    firsts: np.ndarray,
+    n_rows: int,
+) -> Copies:
+    """List the changes to cases that have their first states in the cells that are `summed`."""
+    keys = summed.view(np.uint8) + empty
+    # The points of one row lie side by side, so most cases need no sorting.
+    is_new = np.append(True, (keys[1:] != keys[:-1]).any(axis=1))
+    words = np.ascontiguousarray(keys[is_new]).view(f"V{keys.shape[1]}").ravel()
+    _, examples, patterns = np.unique(words, return_index=True, return_inverse=True)
+    owners, logs, (filled, columns, states) = _combinations(summed[is_new][examples], shares)
     rows = np.column_stack([firsts[columns] + states, firsts[columns]])[states > 0].ravel()
     starts = 2 * np.searchsorted(filled[states > 0], np.arange(len(owners) + 1))
-    signs = np.tile([1.0, -1.0], len(rows) // 2)
-    changes = scipy.sparse.csr_array((signs, rows, starts), (len(owners), n_rows))
-    counts = np.bincount(owners)
-    cases, numbers = _ranges(counts[patterns])
-    picks = (counts.cumsum() - counts)[patterns][cases] + numbers
-    return Copies(cases, changes[picks]), logs[picks]
-
-
-def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Count from 0 up to each of `counts`; give the position of the count, and the number."""
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) - (counts.cumsum() - counts).repeat(counts)
+    changes = packed(np.tile([1.0, -1.0], len(rows) // 2), rows, starts, n_rows)
+    ends = np.append(0, np.bincount(owners).cumsum())
+    return Copies(patterns[is_new.cumsum() - 1], ends, changes, logs)
 
 
 def shares_of(family: Family, values: np.ndarray) -> dict[int, np.ndarray]:
@@ -196,7 +188,7 @@ def design_matrix(rows: np.ndarray, weights: np.ndarray, n_rows: int) -> Any:
 def packed(weights: np.ndarray, rows: np.ndarray, starts: np.ndarray, n_rows: int) -> Any:
     """Do the same for flat arrays, in which each case's entries begin at its place in `starts`."""
     shape = len(starts) - 1, n_rows
-    if math.prod(shape) > _MAX_DENSE:
+    if math.prod(shape) > MAX_DENSE_CELLS:
         return scipy.sparse.csr_array((weights, rows, starts), shape)
     places = rows + (n_rows * np.arange(shape[0])).repeat(starts[1:] - starts[:-1])
     return np.bincount(places, weights, math.prod(shape)).reshape(shape).astype(float)

@@ -21,6 +21,7 @@ from skbk._network.kinds.group import (
     Grouped,
     Member,
 )
+from skbk._network.kinds.interpolation import LazyDesign
 from skbk._network.kinds.knowledge import TINY, Knowledge, Parametric, Prior
 from skbk._network.kinds.links import Gaps, Inputs, Layout, factor_logs, normal_form
 from skbk._network.kinds.listing import NO_ROWS, Seen, Term
@@ -132,11 +133,12 @@ class Regression(Grouped, Parametric):
 
     def design(self, family: Family, values: np.ndarray) -> Any:
         """Give what multiplies each row of the values in some cases. A gap has the mean of that."""
-        return self._read_cases(family, Cases(values, shares_of(family, values))).design
+        return _written(self._read_cases(family, Cases(values, shares_of(family, values))).design)
 
     def remembered(self, family: Family, values: np.ndarray) -> Any:
         """Give the design of some cases, with a measurement's value in its last column."""
         design, _, response, _ = self._read_cases(family, Cases(values, shares_of(family, values)))
+        design = _written(design)
         if response is None:
             return design
         design = design if isinstance(design, np.ndarray) else design.toarray()
@@ -372,3 +374,7 @@ class Regression(Grouped, Parametric):
     def pseudo_counts(self, family: Family, prior: Prior) -> list[np.ndarray]:
         # A count in each of many rows would drown a small sample; `log_prior` does that job.
         return [np.zeros(family.shape)]
+
+
+def _written(design: Any) -> Any:
+    return design.written if isinstance(design, LazyDesign) else design
