@@ -4,7 +4,8 @@ Rows run as probabilities with one scale each. The few on which underflow could 
 run again as logs, and only that pass may call a row impossible.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -144,6 +145,23 @@ class LoadedCircuit:
         for tally, some in zip(tallies, cells) if len(result.gradient) else ():
             result.gradient[:] += some.gradient(self.tables, result.flows[tally.port.rows])
         return result
+
+    def run_each(self, rows: Rows) -> Iterator[Outputs]:
+        """Give each row's outputs with its own gradient, which `run` adds up over the rows."""
+        tape, static = self.tapes.train, self._static_values(LINEAR)
+        program = _LANES[1, LINEAR], tape.steps, self.tapes.lists
+        memory = np.empty(tape.n_values), static, np.empty(tape.n_adjoints)
+        options = _NO_LIST, 1, True, FAST.depth, FAST.safe, False, True
+        is_plain = not (self.plan.tallies or self.tapes.n_live)
+        for row in zip(*(np.array(array.T, order="C") for array in rows)):
+            logs, flows = np.empty(len(row[2])), np.zeros(self.plan.n_flows)
+            if is_plain:
+                slopes = np.zeros(len(static))
+                run_tape(*program, *memory, slopes, *row, logs, flows, *options)
+            if is_plain and not math.isnan(logs[-1]):
+                yield Outputs(logs[:, None], flows[:, None], self._table_gradient(LINEAR, slopes))
+            else:
+                yield self.run(Rows(*(array[:, None] for array in row)), gradient=True)
 
     def _run(
         self, tiers: Sequence[Tier], tape: Tape, rows: Rows, form: tuple[bool, bool], n_threads: int

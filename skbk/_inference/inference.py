@@ -102,9 +102,7 @@ class Inference:
         self, circuit: LoadedCircuit, evidence: Evidence, seeds: np.ndarray, densities: bool = True
     ) -> Iterator[Outputs]:
         """Give each row's flows and gradient by the tables, which `run` adds up over the rows."""
-        rows, _ = self.rows(circuit, evidence, seeds, densities)
-        for i in range(evidence.n_rows):
-            yield circuit.run(Rows(*(array[:, i : i + 1] for array in rows)), gradient=True)
+        return circuit.run_each(self.rows(circuit, evidence, seeds, densities)[0])
 
     def rows(
         self,

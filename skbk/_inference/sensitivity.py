@@ -33,14 +33,15 @@ class Block(NamedTuple):
         The axes. For a noisy-MAX these are one cause, or none for the leak.
     alone : bool
         Whether the variable's other parents are absent, as in a noisy-MAX.
-    slopes : sparse array of shape (n_entries, n_values)
-        The derivative of the flat vector of probabilities by each entry.
+    slopes : tuple of ndarray
+        The derivatives of the flat vector of probabilities that are not zero: by which entry, of
+        which position, and how large.
     """
 
     family: Family
     alone: bool
     values: np.ndarray
-    slopes: sparse.csr_array
+    slopes: tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class MovableEntries:
@@ -63,8 +64,11 @@ class MovableEntries:
         self.position = np.concatenate([np.zeros(0, int), *positions])
         self.values = np.concatenate([[], *map(np.take, tables, positions)])
         self._tables, self._positions = tables, positions
-        nothing = sparse.csr_array((0, inference.structure.n_values))
-        self._slopes = sparse.vstack([nothing, *(block.slopes for block in self.blocks)], "csr")
+        firsts = np.cumsum([0, *(table.size for table in tables)])
+        listed = [(first + b.slopes[0], *b.slopes[1:]) for first, b in zip(firsts, self.blocks)]
+        rows, columns, sizes = map(np.concatenate, zip(np.zeros((3, 0), int), *listed))
+        shape = firsts[-1], inference.structure.n_values
+        self._slopes = sparse.csr_array((sizes, (rows, columns)), shape)
 
     def derivatives(self, gradients: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """From gradients by the flat vector to derivatives by the entries; rows come first.
@@ -166,16 +170,16 @@ def _derivatives(
 
 def _blocks(inference: Inference, name: str) -> Iterator[Block]:
     knowledge, family = inference.network[name].knowledge, inference.network.family(name)
-    slots, n_values = inference.structure.slots[name], inference.structure.n_values
+    slots = inference.structure.slots[name]
     if causes := knowledge.independent_causes(family):
-        yield from _causes(causes, family, slots, n_values)
+        yield from _causes(causes, family, slots)
     elif len(slots) == 1 and not slots[0].per_row:
         values = inference.tables[slots[0].span].reshape(family.shape)
-        slopes = sparse.eye_array(values.size, n_values, k=slots[0].start, format="csr")
-        yield Block(family, False, values, slopes)
+        every = np.arange(values.size)
+        yield Block(family, False, values, (every, slots[0].start + every, np.ones(values.size)))
 
 
-def _causes(causes: Causes, family: Family, slots: list[Slot], n_values: int) -> Iterator[Block]:
+def _causes(causes: Causes, family: Family, slots: list[Slot]) -> Iterator[Block]:
     """Give the leak, then each cause. Each factor is linear in its own probabilities."""
     n_states = family.shape[-1]
     units = (np.broadcast_to(unit, causes.values.shape) for unit in np.eye(n_states))
@@ -185,11 +189,10 @@ def _causes(causes: Causes, family: Family, slots: list[Slot], n_values: int) ->
     for slot, parents, values, *links in zip(slots, alone, tables, *by_state):
         # For each state of the cause: what each of its probabilities adds to its part of the link.
         parts = np.reshape(links, (n_states, len(values), -1)).swapaxes(0, 1)
-        slopes = sparse.block_diag(list(parts), "coo")
-        place = slopes.row, slopes.col + slot.start
+        cause, state, place = np.nonzero(parts)
+        places = cause * n_states + state, slot.start + cause * parts.shape[-1] + place
         link = Family(family.child, parents)
-        shifted = sparse.csr_array((slopes.data, place), shape=(values.size, n_values))
-        yield Block(link, True, values.reshape(link.shape), shifted)
+        yield Block(link, True, values.reshape(link.shape), (*places, parts[cause, state, place]))
 
 
 def _movable(table: np.ndarray) -> np.ndarray:

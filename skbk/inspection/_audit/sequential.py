@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+
+from skbk._base.jit import kernel
 
 #: The estimates are renewed whenever the rows have grown by this factor, by this many EM steps.
 _GROWTH = 1.2
@@ -92,44 +93,63 @@ def sequential_test(
     counts = rejected = np.zeros_like(estimates)
     for start, stop in _blocks(n_rows):
         for ratios, sign in ((above.rows(start, stop), 1), (below.rows(start, stop), -1)):
-            log_e += sign * np.bincount(ratios.unit, np.log(ratios.at(estimates)), len(log_e))
+            log_e += sign * np.bincount(ratios.unit, np.log(ratios.at(estimates)[0]), len(log_e))
         seen, constraints = above.rows(0, stop), below.rows(0, stop)
         for _ in range(_N_STEPS):
-            counts = estimates * seen.log_slopes(estimates)
+            counts = estimates * seen.at(estimates)[1]
             if len(constraints.row):
-                slopes = constraints.log_slopes(estimates)
+                slopes = constraints.at(estimates)[1]
                 rejected = estimates * (np.maximum.reduceat(slopes, starts)[table_row] - slopes)
             estimates = normalised(counts + rejected + pseudo_counts)
     return Outcome(log_e, estimates, counts, rejected)
 
 
 class _Ratios(NamedTuple):
-    """The ratio of each row of data under each unit that it uses, as a linear function."""
+    """The ratio of each row of data under each unit that it uses, as a linear function.
 
+    `bounds` has the range of each among the entries and slopes of `usage`.
+    """
+
+    usage: Usage
     row: np.ndarray
     unit: np.ndarray
     constants: np.ndarray
-    slopes: sparse.csr_array
+    bounds: np.ndarray
 
     @classmethod
     def of(cls, usage: Usage, unit: np.ndarray) -> "_Ratios":
         units = unit[usage.entry]
         firsts = np.flatnonzero(np.diff(usage.row, prepend=-1) | np.diff(units, prepend=-1))
         constants = np.maximum(1 - np.add.reduceat(usage.flow, firsts), 0)
-        bounds, shape = np.append(firsts, len(units)), (len(firsts), len(unit))
-        slopes = sparse.csr_array((usage.slope, usage.entry, bounds), shape)
-        return cls(usage.row[firsts], units[firsts], constants, slopes)
+        bounds = np.column_stack([firsts, np.append(firsts, len(units))[1:]])
+        return cls(usage, usage.row[firsts], units[firsts], constants, bounds)
 
     def rows(self, start: int, stop: int) -> "_Ratios":
-        part = slice(*np.searchsorted(self.row, [start, stop]))
-        return _Ratios(*(array[part] for array in self))
+        part = slice(*self.row.searchsorted([start, stop]))
+        return _Ratios(self.usage, *(array[part] for array in self[1:]))
 
-    def at(self, estimates: np.ndarray) -> np.ndarray:
-        return self.constants + self.slopes @ estimates
+    def at(self, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the ratios, and the gradient of the sum of their logs."""
+        found = self.constants.copy(), np.zeros(len(estimates))
+        _add_terms(self.bounds, self.usage.entry, self.usage.slope, estimates, *found)
+        return found
 
-    def log_slopes(self, estimates: np.ndarray) -> np.ndarray:
-        """Give the gradient of the sum of the log-ratios."""
-        return self.slopes.T @ (1 / self.at(estimates))
+
+@kernel
+def _add_terms(
+    bounds: np.ndarray,
+    entries: np.ndarray,
+    slopes: np.ndarray,
+    estimates: np.ndarray,
+    ratios: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    for i in range(len(ratios)):
+        for term in range(bounds[i, 0], bounds[i, 1]):
+            ratios[i] += slopes[term] * estimates[entries[term]]
+        inverse = 1 / ratios[i]
+        for term in range(bounds[i, 0], bounds[i, 1]):
+            gradient[entries[term]] += slopes[term] * inverse
 
 
 def _blocks(n_rows: int) -> Iterator[tuple[int, int]]:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import logsumexp
 
 from skbk._compiler import structure_of
 from skbk._inference.evidence import Evidence
@@ -347,4 +346,4 @@ def _log_e(tests: list[tuple[float, Fault]]) -> float:
 
 
 def _log_mean(logs: np.ndarray) -> float:
-    return float(logsumexp(logs) - np.log(len(logs)))
+    return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
