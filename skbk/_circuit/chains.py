@@ -8,25 +8,27 @@ from the state before. Steps that are alike share a factor. Sequence `s` has the
 The backward pass needs no emission: it shares out each state's posterior among the states before,
 as they contributed to its prediction. The linear passes take each step for all of a sequence's
 chains in turn, so that memory is read in order and no chain waits for its own last result.
+
+They also take a vector of states at a time, from arrays that `with_slack` gave. Lanes beyond the
+last state are masked, or multiplied by zero.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import types
 
-from skbk._base.jit import exact_kernel, intrinsic, kernel
-from skbk._base.vectors import Vector, emit_exp, emit_load, emit_store
+from skbk._base.jit import exact_kernel, kernel
+from skbk._base.vectors import if_above, if_less, total
+from skbk._circuit.states import LANES, WIDTH, exp, load, read, splat, store
 
 #: In the linear passes, what is possible is never less than this, so that products keep it apart
 #: from what is impossible.
 FLOOR = 1e-150
 #: The floor could have mattered if a prediction, or a step's total, is below these.
 _LEAST_PREDICTED, _LEAST_TOTAL = 1e-100, 1e-30
-_WIDTH = 8
+#: Patterns go in blocks, so that each row of densities is read a few cache lines at a time.
+_BLOCK = 32
 
 
-@kernel
+@exact_kernel
 def gather(
     values: np.ndarray,
     bases: np.ndarray,
@@ -41,54 +43,49 @@ def gather(
     is negative.
     """
     n_patterns, n_static, n_states = out.shape
-    for p in range(n_patterns):
+    for first in range(0, n_patterns, _BLOCK):
+        block = np.uint64(first), np.uint64(min(first + _BLOCK, n_patterns))
         for c in range(n_static):
-            top = -np.inf
+            for p in range(*block):
+                shifts[p, c] = -np.inf
             for j in range(n_states):
-                total = 0.0
-                for q in range(len(bases)):
-                    if bases[q, p] >= 0:
-                        total += values[np.uint64(bases[q, p] + offsets[q, c, j])]
-                out[p, c, j] = total
-                top = max(top, total)
-            shifts[p, c] = top = top if top > -np.inf else 0.0
+                for p in range(*block):
+                    log = 0.0
+                    for q in range(len(bases)):
+                        if bases[q, p] >= 0:
+                            log += read(values, bases[q, p] + offsets[q, c, j])
+                    out[p, c, j] = log
+                    shifts[p, c] = log if log > shifts[p, c] else shifts[p, c]
+            for p in range(*block):
+                shifts[p, c] = shifts[p, c] if shifts[p, c] > -np.inf else 0.0
             for j in range(n_states):
-                log = out[p, c, j]
-                out[p, c, j] = max(log - top, floor) if log > -np.inf else log
-
-
-@intrinsic
-def _exp_of_vector(typing: Any, array: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        at = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        logs = emit_load(context, builder, at, array.dtype, Vector(array.dtype, _WIDTH))
-        emit_store(builder, at, emit_exp(builder, logs))
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64), emit
+                for p in range(*block):
+                    log = out[p, c, j] - shifts[p, c]
+                    out[p, c, j] = floor if -np.inf < log < floor else log
 
 
 @exact_kernel
 def exponentiate(logs: np.ndarray) -> None:
     """Replace a flat array of logs by their powers, several times as fast as NumPy does."""
-    whole = len(logs) - len(logs) % _WIDTH
-    for start in range(0, whole, _WIDTH):
-        _exp_of_vector(logs, start)
-    for at in range(whole, len(logs)):
-        logs[at] = np.exp(logs[at])
+    for start in range(0, len(logs), WIDTH):
+        powers = exp(load(logs, start))
+        store(logs, start, if_less(load(LANES, 0), len(logs) - start, powers, 0.0))
 
 
-@kernel
+@exact_kernel
 def scatter(flows: np.ndarray, bases: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     """Pass the gradient by the result of `gather` back to its values."""
     n_patterns, n_static, n_states = flows.shape
-    for q in range(len(bases)):
-        for p in range(n_patterns):
-            base = bases[q, p]
-            for c in range(n_static if base >= 0 else 0):
+    for first in range(0, n_patterns, _BLOCK):
+        block = np.uint64(first), np.uint64(min(first + _BLOCK, n_patterns))
+        for q in range(len(bases)):
+            for c in range(n_static):
                 for j in range(n_states):
-                    at = np.uint64(base + offsets[q, c, j])
-                    out[at] = out[at] + flows[p, c, j]
+                    offset = offsets[q, c, j]
+                    for p in range(*block):
+                        if bases[q, p] >= 0:
+                            at = np.uint64(bases[q, p] + offset)
+                            out[at] = out[at] + flows[p, c, j]
 
 
 @exact_kernel
@@ -102,42 +99,51 @@ def forward(
     move_shifts: np.ndarray,
     beliefs: np.ndarray,
     predicted: np.ndarray,
+    scales: np.ndarray,
     products: np.ndarray,
     logs: np.ndarray,
 ) -> None:
-    """Filter on probabilities. A chain's log-total is NaN if it has to run on logs instead."""
-    n_static, n_states = emit.shape[1:]
+    """Filter on probabilities. A chain's log-total is NaN if it has to run on logs instead.
+
+    Beliefs are divided by their total only in the next step, which need not wait for it then. So
+    `beliefs` and `predicted` have a factor in common, except for a sequence's last beliefs.
+    """
+    (n_static, n_states), lanes = emit.shape[1:], load(LANES, 0)
     for s in range(len(bounds) - 1):
         for c in range(n_static):
-            logs[s, c], products[c] = 0.0, 1.0
+            logs[s, c], products[c], scales[c] = 0.0, 1.0, 1.0
         for t in range(bounds[s], bounds[s + 1]):
-            e, m, is_later = np.uint64(emits[t]), np.uint64(moves[t]), t > bounds[s]
-            now, before = np.uint64(t), np.uint64(t - 1)
+            is_later = t > bounds[s]
             for c in range(n_static):
-                total, doubtful = 0.0, False
-                for j in range(n_states):
-                    mass = 1.0
-                    if is_later:
-                        mass = 0.0
-                        for i in range(n_states):
-                            mass += beliefs[before, c, i] * move[m, c, i, j]
-                    doubtful |= (mass > 0) & (mass < _LEAST_PREDICTED)
-                    predicted[now, c, j] = mass
-                    beliefs[now, c, j] = mass = mass * emit[e, c, j]
-                    total += mass
-                if doubtful or not total > _LEAST_TOTAL:
-                    logs[s, c] += np.nan if doubtful or total != 0 else -np.inf
-                    total = 1.0
-                scale = 1 / total
-                for j in range(n_states):
-                    mass = beliefs[now, c, j]
-                    beliefs[now, c, j] = max(mass * scale, FLOOR) if mass > 0 else 0.0
-                products[c] *= total
-                logs[s, c] += emit_shifts[e, c] + (move_shifts[m, c] if is_later else 0.0)
+                e, m = read(emits, t) * n_static + c, read(moves, t) * n_static + c
+                now = (t * n_static + c) * n_states
+                before, sums, doubts = now - n_static * n_states, splat(0.0), splat(0.0)
+                for j in range(0, n_states, WIDTH):
+                    mass = splat(0.0 if is_later else 1.0)
+                    for i in range(n_states if is_later else 0):
+                        row = load(move, (m * n_states + i) * n_states + j)
+                        mass += read(beliefs, before + i) * row
+                    mass = if_less(lanes, n_states - j, mass, 0.0)
+                    store(predicted, now + j, mass)
+                    mass = mass * scales[c]
+                    doubts += if_less(mass, _LEAST_PREDICTED, mass, 0.0)
+                    mass = mass * load(emit, e * n_states + j)
+                    sums += mass
+                    least = if_above(mass, 0.0, FLOOR, 0.0)
+                    store(beliefs, now + j, if_above(mass, least, mass, least))
+                whole, doubtful = total(sums), total(doubts) > 0
+                if doubtful or not whole > _LEAST_TOTAL:
+                    logs[s, c] += np.nan if doubtful or whole != 0 else -np.inf
+                    whole = 1.0
+                scales[c] = 1 / whole
+                products[c] *= whole
+                logs[s, c] += read(emit_shifts, e) + (read(move_shifts, m) if is_later else 0.0)
                 if not FLOOR < products[c] < 1 / FLOOR:
                     logs[s, c], products[c] = logs[s, c] + np.log(products[c]), 1.0
         for c in range(n_static):
             logs[s, c] += np.log(products[c])
+            for j in range(n_states):
+                beliefs[bounds[s + 1] - 1, c, j] *= scales[c]
 
 
 @exact_kernel
@@ -154,27 +160,35 @@ def backward(
     emitted: np.ndarray,
     moved: np.ndarray,
 ) -> None:
-    """Add each chain's weight times its posteriors to the entries of the factors that it used."""
-    n_static, n_states = shares.shape
+    """Add each chain's weight times its posteriors to the entries of the factors that it used.
+
+    The last axes of `shares`, `ratios` and `moved` are `padded`, and `shares` begins as zeros.
+    """
+    (n_static, n_states), n_lanes = beliefs.shape[1:], len(ratios)
     for s in range(len(bounds) - 1):
         for c in range(n_static):
             for j in range(n_states):
                 shares[c, j] = weights[s, c] * beliefs[bounds[s + 1] - 1, c, j]
         for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
-            e, m, now = np.uint64(emits[t]), np.uint64(moves[t]), np.uint64(t)
             for c in range(n_static):
                 if weights[s, c] == 0:
                     continue
+                e, m = np.uint64(read(emits, t)), (read(moves, t) * n_static + c) * n_states
+                now = (t * n_static + c) * n_states
                 for j in range(n_states):
                     emitted[e, c, j] += shares[c, j]
-                    ratios[j] = shares[c, j] / max(predicted[now, c, j], FLOOR)
+                for j in range(0, n_states, WIDTH):
+                    mass = load(predicted, now + j)
+                    inverse = 1.0 / if_above(mass, FLOOR, mass, FLOOR)
+                    store(ratios, j, load(shares, c * n_lanes + j) * inverse)
                 for i in range(n_states if t > bounds[s] else 0):
-                    total, belief = 0.0, beliefs[np.uint64(t - 1), c, i]
-                    for j in range(n_states):
-                        share = belief * move[m, c, i, j] * ratios[j]
-                        moved[m, c, i, j] += share
-                        total += share
-                    shares[c, i] = total
+                    sums, belief = splat(0.0), read(beliefs, now - n_static * n_states + i)
+                    for j in range(0, n_states, WIDTH):
+                        share = belief * load(move, (m + i) * n_states + j) * load(ratios, j)
+                        at = (m + i) * n_lanes + j
+                        store(moved, at, load(moved, at) + share)
+                        sums += share
+                    shares[c, i] = total(sums)
 
 
 @kernel

@@ -118,6 +118,21 @@ def test_gradients_match_numerical_ones(case, weight, monkeypatch):
     assert_gradient(objective.replace(generative_weight=weight), np.random.default_rng(0))
 
 
+@pytest.mark.parametrize("n_states", [2, 4, 5, 9])
+def test_states_need_not_fill_whole_vectors(n_states, monkeypatch):
+    step = [Node("z", range(n_states), ["z[t-1]"]), Node("x", range(3), ["z"])]
+    template, readings = with_values(DynamicNetwork(step)), [[2, 0, 0, 1], [1], [0, 2]]
+    X = pd.DataFrame({"id": [0, 0, 0, 0, 1, 2, 2], "x": np.concatenate(readings)})
+    found = SequenceDensity(template.fix(), time=None).fit(X).score_samples(X)
+    for log, (first, *later) in zip(found, readings):
+        joint = template.table("z", first=True) * template.table("x")[:, first]
+        for x in later:
+            joint = joint @ template.table("z") * template.table("x")[:, x]
+        assert log == pytest.approx(np.log(joint.sum()), abs=1e-12)
+    objective = objective_of(SequenceDensity(DynamicNetwork(step), time=None), X, None, monkeypatch)
+    assert_gradient(objective, np.random.default_rng(0))
+
+
 def wearing(means):
     step = [Node("z", [0, 1], ["z[t-1]"], [[0.9, 0.1], [0, 1]])]
     step.append(Node("v", float, ["z"], Gaussian(means, 1.0)))

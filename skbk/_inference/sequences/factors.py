@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skbk._circuit.states import with_slack
 from skbk._compiler import Query, Structure, TooLargeError, structure_of
 from skbk._compiler.plan import Port
 from skbk._compiler.slices import Piece, cut_out, grid_offsets, lay_out
@@ -149,7 +150,7 @@ class Factors:
     def scratch(self, name: str, *shape: int) -> np.ndarray:
         """Give this thread's array of that name. Fresh pages would cost more than a pass does."""
         if name not in (arrays := vars(self._memory)):
-            arrays[name] = np.empty(shape)
+            arrays[name] = with_slack(*shape)
         return arrays[name]
 
     def _reserve(self, size: int) -> slice:

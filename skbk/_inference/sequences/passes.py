@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skbk._circuit import chains
+from skbk._circuit.states import padded
 from skbk._inference.sequences.factors import Factors
 
 #: A chain with no more of its sequence's probability is lost in rounding, so it is not run back.
@@ -114,7 +115,7 @@ class Likelihood:
         self.logs = np.empty((len(bounds) - 1, shape[1]))
         chains.forward(
             *(bounds, factors.emits, factors.moves, *self._tables),
-            *(*self._kept, np.empty(shape[1]), self.logs),
+            *(*self._kept, *np.empty((2, shape[1])), self.logs),
         )
         self._again, self._exact = np.isnan(self.logs), None
         if self._again.any():
@@ -129,17 +130,19 @@ class Likelihood:
         weights = shares(self._by_copy, self.totals).reshape(len(seeds), -1)
         weights *= seeds[:, None] * (weights > _NEGLIGIBLE)
         # The backward pass reads no emission, so their flows take their place.
-        emitted, moved, flows = tables.emit, np.zeros(tables.move.shape), out
+        emitted, flows, n_lanes = tables.emit, out, padded(factors.n_states)
+        moved = np.zeros((*tables.move.shape[:3], n_lanes))
         emitted[:], flows[:] = 0, 0
         if self._exact:
             self._exact.backward(weights * self._again, factors.emits, emitted, moved)
             weights[self._again] = 0
         chains.backward(
             *(factors.bounds, factors.emits, factors.moves, tables.move),
-            *(*self._kept, weights, np.empty(emitted.shape[1:]), np.empty(factors.n_states)),
+            *(*self._kept, weights, np.zeros((factors.n_static, n_lanes)), np.empty(n_lanes)),
             *(emitted, moved),
         )
         n = factors.first.bases.shape[1]
+        moved = np.ascontiguousarray(moved[..., : factors.n_states])
         by_pair = moved.reshape(len(moved), factors.n_static, factors.n_states**2)
         chains.scatter(emitted[:n], *factors.first[:2], flows)
         chains.scatter(emitted[n:], *factors.emission[:2], flows)
