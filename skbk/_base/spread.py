@@ -7,8 +7,9 @@ hundred machines, and an optimiser has no difference in rounding to amplify.
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any, Protocol
+
+from skbk._base.caching import cached_property
 
 #: Partial sums, by their height in the tree of pairs and their place at that height.
 Sums = dict[tuple[int, int], Any]

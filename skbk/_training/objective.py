@@ -8,12 +8,12 @@ where s is whatever only training observes. Constraints divide P(x) by their own
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from skbk._base.caching import cached_property
 from skbk._base.spread import Spread
 from skbk._circuit import compiled
 from skbk._compiler import Query

@@ -9,11 +9,11 @@ them: an `outline`, a `total`, or a bounded sample.
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from skbk._base.caching import cached_property
 from skbk._base.spread import Spread
 from skbk._circuit import compiled
 from skbk._compiler import Structure

@@ -21,6 +21,7 @@ HIDDEN = Network(
         *(Node(name, range(3), ["hg"[i % 2]]) for i, name in enumerate(FINDINGS)),
     ]
 )
+NAIVE = Network([HIDDEN["y"], *(Node(name, range(3), ["y"]) for name in FINDINGS)])
 
 
 def shrink(monkeypatch, rows_in_shard=32, rows_in_pilot=60):

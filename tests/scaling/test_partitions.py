@@ -16,6 +16,7 @@ from tests.classifier.clinic import CLINIC, clinic_rows
 from tests.scaling.rows import (
     FINDINGS,
     HIDDEN,
+    NAIVE,
     assert_same_fit,
     findings,
     fit_in_memory,
@@ -23,8 +24,6 @@ from tests.scaling.rows import (
     partitioned,
     shrink,
 )
-
-NAIVE = Network([HIDDEN["y"], *(Node(name, range(3), ["y"]) for name in FINDINGS)])
 
 
 @pytest.fixture(autouse=True)
