@@ -2,13 +2,19 @@
 
 The mean of the drawn numbers would not: it is too sure, and hidden states swap between draws. So
 the network is fitted to the averaged predictions themselves.
+
+Many draws of hidden tables all but rule out a row whose findings disagree, and their answers to it
+are extreme and arbitrary. To follow those, the network would bend tables that the rows have
+settled. So, as in the posterior predictive, a draw counts by the probability that its hidden tables
+give the row's findings. Weighing by the other tables too predicts worse where the network is wrong.
 """
 
 import math
 
 import numpy as np
+from scipy.special import softmax
 
-from skbk._inference.evidence import Evidence
+from skbk._inference.evidence import Evidence, constraint_evidence
 from skbk._network import Network
 from skbk._network.kinds.regression_groups import RegressionGroup
 from skbk._training.likelihood import CircuitTerm
@@ -44,11 +50,8 @@ def imitate(
     circuit = CircuitTerm(parameters, objective.queries[0], rows, seeds, parameters.tables)
     circuit = circuit.anchored(parameters.numbers(weights[None])[0])
     posterior = objective.log_posterior.anchored(weights)
-    numbers = parameters.numbers(draws[:: math.ceil(len(draws) / _MAX_DRAWS)])
-    for first in range(0, len(numbers), _AT_ONCE):
-        logs = circuit.logs(numbers[first : first + _AT_ONCE], objective.n_threads)[:, :-1]
-        # A mixed row that is impossible has no posterior, and gets no weight.
-        seeds[:-1] += np.nan_to_num(np.exp(logs)).sum(axis=0) * counts / len(numbers)
+    draws = draws[:: math.ceil(len(draws) / _MAX_DRAWS)]
+    seeds[:-1] = counts * _average(objective, circuit, weights, draws)
     nothing: list[list] = [[]] * len(parameters.parts)
     agreement = LogPosterior(parameters, nothing, nothing, [circuit], n_threads=objective.n_threads)
 
@@ -57,6 +60,34 @@ def imitate(
         return value + _OBJECTIVE_WEIGHT * fit, slope + _OBJECTIVE_WEIGHT * steeper
 
     return quasi_newton(objective, weights, *_SEARCH, free, score=score).weights
+
+
+def _average(
+    objective: Objective, circuit: CircuitTerm, peak: np.ndarray, draws: np.ndarray
+) -> np.ndarray:
+    """Give the draws' average posterior for a circuit's rows, of shape (n_classes, n_rows)."""
+    parameters, total = objective.parameters, np.full_like(circuit.seeds[:-1], -np.inf)
+    hidden = parameters.weights_of(objective.hidden & objective.decisive)
+    # A mixed row that is impossible has no posterior, and gets no weight.
+    with np.errstate(invalid="ignore"):
+        for some in np.split(draws, range(_AT_ONCE, len(draws), _AT_ONCE)):
+            logs = circuit.logs(parameters.numbers(some), objective.n_threads)[:, :-1]
+            if hidden.any():
+                numbers = parameters.numbers(np.where(hidden, some, peak))
+                logs += objective.generative_weight * _log_evidence(objective, circuit, numbers)
+            total = np.logaddexp(total, np.logaddexp.reduce(np.fmax(logs, -np.inf)))
+        return np.nan_to_num(softmax(total, axis=0))
+
+
+def _log_evidence(objective: Objective, circuit: CircuitTerm, numbers: np.ndarray) -> np.ndarray:
+    """Give log P(x) under the constraints, of shape (n_draws, 1, n_rows)."""
+    parameters, logs = objective.parameters, circuit.logs(numbers, objective.n_threads)[:, -1:]
+    if not parameters.structure.constraints:
+        return logs
+    given = constraint_evidence(parameters.structure, circuit.evidence)
+    seeds = np.zeros((1, given.n_rows))
+    holding = CircuitTerm(parameters, given.query(), given, seeds, circuit.tables, False)
+    return logs - holding.logs(numbers, objective.n_threads)
 
 
 def averaged(objective: Objective, network: Network, draws: np.ndarray) -> Network:

@@ -183,7 +183,7 @@ def test_many_draws_are_imitated_in_bounded_time_and_memory(monkeypatch):
     start, made = objective.parameters.start, calls(monkeypatch, CircuitTerm, "logs")
     imitation.imitate(objective, start, rng().normal(size=(1000, len(start))), rng())
     sizes = [len(numbers) for _, numbers, *_ in made]
-    assert max(sizes) < 50 and sum(sizes) < 300
+    assert max(sizes) < 50 and sum(sizes) < 500
 
 
 def test_imitation_leaves_alone_what_predictions_do_not_show():

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 import skbk._training.draws
-from skbk import ACClassifier, Gaussian, Logistic, Network, Node
+from skbk import ACClassifier, Gaussian, Logistic, Network, Never, Node
 from skbk._base.hessian import hessian_blocks
 from skbk._training.hmc import Chains, diagnose
 from skbk.inspection import posterior
@@ -82,6 +82,21 @@ def test_the_network_predicts_new_rows_as_the_average_of_the_draws():
     peak = ACClassifier(network, "y", n_draws=0).fit(X, y)
     misses = [np.abs(model.predict_proba(new) - average).mean() for model in (fitted, peak)]
     assert misses[0] < 0.65 * misses[1]
+
+
+@pytest.mark.parametrize("constraints", [[], [Never(d=1, e=1, f=0, y=0)]])
+def test_imitating_hidden_tables_does_not_bend_the_counted_ones(constraints):
+    readings = [Node(x, BITS, ["h" if x in "abc" else "y"]) for x in "abcdef"]
+    network = HIDDEN.with_nodes(*readings).constrain(*constraints)
+    y = np.arange(40) % 2
+    X = pd.DataFrame(dict.fromkeys("abcdef", y))
+    X.loc[[0, 1], "d"] = X.loc[[2, 3], "e"] = X.loc[[4, 5], "f"] = [1, 0]
+    fitted = ACClassifier(network, "y", n_draws=100, generative_weight=1, random_state=0).fit(X, y)
+    errors = [fitted.network_.table(x)[[0, 1], [1, 0]] for x in "def"]
+    assert np.mean(errors) < 0.17  # 1 row in 20 errs; an unweighted average makes it 0.3
+    low, high = fitted.predict_interval(partial := X.assign(a=None, b=None, c=None))
+    found = fitted.predict_proba(partial)
+    assert np.abs(found - found.clip(low, high)).max() < 0.01
 
 
 def test_auto_draws_only_where_that_is_cheap():
