@@ -93,7 +93,8 @@ class ACClassifier(ClassifierMixin, SupervisedEstimator):
     n_iter_no_change : int, default=10
         The epochs without gain after which Adam stops.
     class_weight : dict, list of dict or "balanced", default=None
-        Multiplies the weight of each class's rows. Fixed tables stay as they are.
+        Multiplies the weight of each class's rows. Fixed tables stay as they are. Such a model
+        keeps no draws; for intervals, use `prevalence`.
     prevalence : dict or float, default=None
         The share of each class in the population, if the rows were sampled by class, as in a
         case-control study. One class may be left out; for the classes 0 and 1, a number is the

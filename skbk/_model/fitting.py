@@ -231,7 +231,8 @@ def _optimised(
         query=objective.queries[0],
         history=History(*fit.choices, *curves, []),
         memory=fit.memory,
-        draws=draws,
+        # Draws from reweighted rows are worth averaging, but too close together for intervals.
+        draws=draws if settings.class_weight is None else None,
     )
 
 

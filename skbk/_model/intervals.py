@@ -1,6 +1,7 @@
 """Asking a question of every draw, for an interval around its answer."""
 
 import functools
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -32,9 +33,19 @@ def check_draws(model: Model, level: float) -> Draws:
     if model.draws is None:
         raise ValueError(
             "An interval needs draws from the posterior, and this model has none. Fit an estimator "
-            "with n_draws=200, or any other number, and ask the estimator, not its network_."
+            "with n_draws=200, say, and ask the estimator, not its network_."
+        )
+    if model.draws.n_draws < (least := fewest_draws(level)):
+        raise ValueError(
+            f"A {100 * level:g}% interval needs at least {least} draws, and this model has "
+            f"{model.draws.n_draws}. Raise n_draws, or lower the level."
         )
     return model.draws
+
+
+def fewest_draws(level: float) -> int:
+    """Count the draws that a level needs: the whole range of n holds (n - 1) / (n + 1)."""
+    return math.ceil(round((1 + level) / (1 - level), 6))
 
 
 def central(drawn: np.ndarray, level: float) -> np.ndarray:

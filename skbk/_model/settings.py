@@ -78,6 +78,12 @@ def read_settings(parameters: Mapping[str, Any]) -> Settings:
         check("hidden_alpha", min_val=0)
     if parameters["n_draws"] != "auto":
         check("n_draws", integer=True, min_val=0)
+        if parameters["n_draws"] and parameters["class_weight"] is not None:
+            raise ValueError(
+                "class_weight counts a row as several, so intervals from n_draws would be too "
+                "narrow. State the classes' shares with prevalence= instead: equal shares shift "
+                "the predictions as class_weight='balanced' does."
+            )
     check_option(parameters["structure"], "structure", ["auto", "additive", "tree"])
     if parameters["structure"] == "tree" and parameters["monotonic_cst"] is not None:
         raise ValueError("A tree cannot keep the signs of monotonic_cst. Leave structure='auto'.")

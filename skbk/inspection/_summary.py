@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skbk._model import Model
-from skbk._model.intervals import central, check_draws
+from skbk._model.intervals import central, check_draws, fewest_draws
 from skbk._network import Family, Knowledge, Network
 from skbk.inspection._labels import (
     Askable,
@@ -45,7 +45,7 @@ def summary(
         Whose parameters to list; by default those of all variables, and of tied ones the first.
     level : float, default=None
         The probability of the central intervals, which need a classifier with draws. By default
-        it is 0.9 if there are draws, and otherwise there are no intervals.
+        it is 0.9 if there are enough draws, and otherwise there are no intervals.
 
     Returns
     -------
@@ -87,18 +87,19 @@ def summary(
     leaders = _leaders(network)
     names = list(dict.fromkeys(leaders.values()))
     names = names if variables is None else variables_of(network, variables)
-    ends = intervals(model, names, lambda k, family: k.listing(family).values, level)
+    ends = intervals(model, names, lambda k, family: k.listing(family).values, level, loose=True)
     rows = []
     for name, interval in zip(names, ends):
-        node, family, loose = network[name], network.family(name), bool(loose_in(model, name))
+        node, family, loose = network[name], network.family(name), loose_in(model, name)
         listing, stated = node.knowledge.listing(family), node.stated.listing(family).values
         seen = (model.memory or {}).get(leaders[name], {})
         interval = np.full((2, len(stated)), np.nan) if interval is None else interval
         for term in listing.terms(labelled(model, family), seen):
             at, fixed = term.position, bool(node.fixed or term.fixed)
             informed = None if model.memory is None else bool(term.informed and not fixed)
-            numbers = stated[at], listing.values[at], *interval[:, at]
-            rows.append((name, term.name, term.unit, *numbers, term.claim, fixed, informed, loose))
+            swaps = name in loose or term.parent in loose if term.parent else bool(loose)
+            numbers = stated[at], listing.values[at], *np.where(swaps, np.nan, interval[:, at])
+            rows.append((name, term.name, term.unit, *numbers, term.claim, fixed, informed, swaps))
     frame = pd.DataFrame(rows, columns=["variable", "parameter", *_COLUMNS])
     frame = frame.astype({"informed": "boolean"}).set_index(["variable", "parameter"])
     return frame.drop(columns=["low", "high"]) if level is None else frame
@@ -164,9 +165,10 @@ def table(
 
 
 def level_of(model: Model, level: float | None) -> float | None:
-    """Check a level that was asked for; otherwise choose the usual one, if there are draws."""
+    """Check a level that was asked for; otherwise choose the usual one, if the draws allow it."""
     if level is None:
-        return None if model.draws is None else USUAL_LEVEL
+        enough = model.draws is not None and model.draws.n_draws >= fewest_draws(USUAL_LEVEL)
+        return USUAL_LEVEL if enough else None
     check_draws(model, level)
     return level
 
@@ -181,15 +183,16 @@ def intervals(
     names: Sequence[str],
     read: Callable[[Knowledge, Family], np.ndarray],
     level: float | None,
+    loose: bool = False,
 ) -> list[np.ndarray | None]:
     """Give, for each variable, the two ends of the numbers that `read` takes from its knowledge.
 
-    There are none without a level, nor where states may swap between draws.
+    There are none without a level, nor, unless `loose`, where states may swap between draws.
     """
     if level is None:
         return [None] * len(names)
     network, draws, leaders = model.network, check_draws(model, level), _leaders(model.network)
-    families = {name: network.family(name) for name in names if not loose_in(model, name)}
+    families = {name: network.family(name) for name in names if loose or not loose_in(model, name)}
     drawn: dict[str, list[np.ndarray]] = {name: [] for name in families}
     for estimates in map(draws.estimates, range(draws.n_draws)):
         for name, family in families.items():

@@ -1,6 +1,7 @@
 """What each parent of a regression does: as curves, and as odds ratios."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -279,11 +280,12 @@ class OddsRatioDisplay(Display):
         if model.network[variable].continuous:
             raise ValueError(f"{variable!r} is continuous, and has no odds. Use EffectDisplay.")
         ratios = summary(model, variable, level=level).loc[variable]
-        loose = unanchored_note(model, variable)
-        note = "\n".join(loose or ([f"With {interval_name(level)}s."] if level else []))
+        ratios, notes = ratios[ratios["unit"] == "odds ratio"], unanchored_note(model, variable)
+        if level and ratios["low"].notna().any():
+            notes.insert(0, f"With {interval_name(level)}s.")
         ordinal = getattr(model.network[variable].knowledge, "ordinal", False)
         title = f"Odds of {_outcome(model, variable, ordinal)}"
-        return cls(ratios[ratios["unit"] == "odds ratio"], title=title, note=note).plot(ax)
+        return cls(ratios, title=title, note=" ".join(notes)).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return the display."""
@@ -311,7 +313,7 @@ class OddsRatioDisplay(Display):
             side.spines[["left", "top", "right"]].set_visible(False)
         ax.set_title(self.title, **LITERAL)
         note = " ".join([self.note, *["A diamond is the stated value."] * bool(stated.any())])
-        ax.set_xlabel(f"Odds ratio\n{note.strip()}".strip(), **LITERAL)
+        ax.set_xlabel("\n".join(["Odds ratio", *textwrap.wrap(note.strip(), 52)]), **LITERAL)
         return self
 
 

@@ -167,17 +167,17 @@ def test_draws_keep_the_statement_and_survive_saving(kind, tmp_path):
     X, y = rows(kind)
     if kind == "neural":
         with pytest.raises(ValueError, match="cannot be drawn"):
-            classifier(kind, n_draws=12).fit(X, y)
+            classifier(kind, n_draws=20).fit(X, y)
         return
-    original = classifier(kind, n_draws=12).fit(X, y)
+    original = classifier(kind, n_draws=20).fit(X, y)
     loaded = reloaded(original, tmp_path)
     # A chain repeats its draw when it rejects a move.
-    assert loaded.n_draws_ == 12 and len(set(loaded.draws_)) > 4
+    assert loaded.n_draws_ == 20 and len(set(loaded.draws_)) > 4
     assert list(loaded.draws_) == original.draws_[:]
     assert loaded.draws_[-1].stated == original.network_.stated
     assert (loaded.r_hat_, loaded.effective_draws_) == (original.r_hat_, original.effective_draws_)
-    low, high = loaded.predict_interval(X, 0.99)
-    assert_array_equal((low, high), original.predict_interval(X, 0.99))
+    low, high = loaded.predict_interval(X, 0.9)
+    assert_array_equal((low, high), original.predict_interval(X, 0.9))
     best = fitted(kind).predict_proba(X)
     assert np.mean((low <= best) & (best <= high)) > 0.9
 

@@ -225,7 +225,7 @@ def test_a_range_on_a_treatment_is_a_fact_about_the_case():
 def test_ranges_reach_the_draws_of_an_estimator():
     cases = inspection.sample(network(), 60, random_state=0)
     stated = Network([network()["ill"], Node("heat", float, ["ill"])])
-    classifier = ACClassifier(stated, "ill", n_draws=12, random_state=0)
+    classifier = ACClassifier(stated, "ill", n_draws=20, random_state=0)
     classifier.fit(cases[["heat"]], cases["ill"])
     found = inspection.posterior(classifier, {"heat": Range(above=1)}, "ill", level=0.9)
     assert found["low", 1][0] < found["estimate", 1][0] < found["high", 1][0]

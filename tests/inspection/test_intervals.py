@@ -140,7 +140,7 @@ def test_an_impossible_row_is_named():
 def test_unanchored_variables_get_no_interval_in_silence():
     network = Network([Node("ill", TWO), Node("mood", TWO, ["ill"]), Node("test", TWO, ["mood"])])
     X = rows()[["test"]]
-    classifier = ACClassifier(network, "ill", n_draws=8, random_state=0).fit(X, rows()["ill"])
+    classifier = ACClassifier(network, "ill", n_draws=20, random_state=0).fit(X, rows()["ill"])
     with pytest.warns(UserWarning, match=r"anchors the states of \['mood'\]"):
         found = inspection.posterior(classifier, X, ["mood", "ill"], level=0.9)
     assert found["low"].isna().all().tolist() == [True, True, False, False]
@@ -178,3 +178,20 @@ def test_only_an_event_that_was_never_seen_has_an_interval_from_zero(level):
 def test_draws_that_pile_up_at_a_bound_are_not_extended_past_it():
     drawn = 0.001 + np.random.default_rng(0).beta(0.2, 1.5, (200, 1))
     assert intervals.to_boundary(intervals.central(drawn, 0.9), drawn, 0.9)[0] >= 0.001
+
+
+def test_a_level_that_the_draws_cannot_reach_is_refused():
+    classifier, X = fitted()
+    classifier.predict_interval(X, level=23 / 25)
+    with pytest.raises(ValueError, match="95% interval needs at least 39 draws"):
+        classifier.predict_interval(X, level=0.95)
+    one = ACClassifier(TRUTH.forget("test"), "ill", n_draws=1).fit(rows()[["test"]], rows()["ill"])
+    assert "low" not in inspection.summary(one)
+
+
+def test_class_weights_do_not_pass_for_evidence():
+    X, y = rows()[["age"]], rows()["ill"]
+    weighted = ACClassifier(monotonic_cst={"age": 1}, class_weight={"yes": 20}, random_state=0)
+    assert "low" not in inspection.summary(weighted.fit(X, y))
+    with pytest.raises(ValueError, match="prevalence="):
+        weighted.set_params(n_draws=20).fit(X, y)

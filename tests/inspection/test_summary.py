@@ -119,7 +119,7 @@ def test_odds_ratios_name_their_direction_and_their_classes():
 def test_tied_and_unanchored_variables():
     children = (Node(name, TWO, ["mood"]) for name in "ab")
     nodes = Node("y", TWO, ["site"]), Node("mood", TWO, ["y"]), *children
-    classifier, *_ = fit(*nodes, n_draws=8, ties=[("a", "b")])
+    classifier, *_ = fit(*nodes, n_draws=20, ties=[("a", "b")])
     found = summary(classifier)
     assert found.index.unique("variable").tolist() == ["site", "y", "mood", "a"]
     assert found["low"].isna().equals(found["unanchored"])
@@ -127,6 +127,24 @@ def test_tied_and_unanchored_variables():
     assert summary(classifier, "b").loc[("b", "P(b='no' | mood='latent 1')"), "informed"]
     with pytest.warns(UserWarning, match="mood"):
         assert table(classifier, "a", level=0.9)["low"].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_an_unanchored_parent_leaves_the_other_effects_their_intervals(separate):
+    classifier, *_ = fit(
+        Node("a", TWO),
+        Node("mood", TWO),
+        Node("y", TWO, ["mood", "a"], Logistic()),
+        Node("flat", float, [], Gaussian(3, 1), fixed=True),
+        Node("age", float, ["mood", "flat"], Gaussian(separate=separate)),
+        n_draws=20,
+    )
+    found = summary(classifier, ["y", "age"], level=0.8)
+    assert found["low"].isna().equals(found["unanchored"])
+    kept = found.query("not unanchored").droplevel("variable")
+    assert kept.index.tolist() == ["a: 'yes' vs 'no'", *["flat, per unit"] * (not separate)]
+    drawn = [summary(draw, "y").loc["y", "estimate"][kept.index[0]] for draw in classifier.draws_]
+    assert_allclose(kept[["low", "high"]].iloc[0], np.quantile(drawn, [0.1, 0.9]))
 
 
 def test_a_frame_states_the_table_that_it_came_from():

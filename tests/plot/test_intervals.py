@@ -125,7 +125,7 @@ def test_a_smooth_curve_spans_the_training_values_and_no_more():
     X = pd.DataFrame({"age": rng.uniform(20, 60, 80), "visits": rng.poisson(0.7, 80)})
     inputs = [Node(name, float) for name in X]
     network = Network([*inputs, Node("ill", [False, True], list(X), Additive())])
-    classifier = ACClassifier(network, "ill", n_draws=16, random_state=0)
+    classifier = ACClassifier(network, "ill", n_draws=20, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         classifier.fit(X, rng.logistic(X["visits"] - 1) > 0)
     for name, (x, line, band) in EffectDisplay.from_estimator(classifier).curves.items():

@@ -271,7 +271,7 @@ def test_hidden_states_go_with_threads_and_draws(movements):
     model = SequenceClassifier(gestures(False), n_init=2, random_state=0)
     expected = model.fit(X, y).predict_proba(X)
     assert_array_equal(model.set_params(n_jobs=2).fit(X, y).predict_proba(X), expected)
-    low, high = model.set_params(n_jobs=None, n_draws=8).fit(X, y).predict_interval(X[:2])
+    low, high = model.set_params(n_jobs=None, n_draws=20).fit(X, y).predict_interval(X[:2])
     assert (low <= high).all() and (high - low).max() > 0.01
 
 

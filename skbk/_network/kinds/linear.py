@@ -332,7 +332,14 @@ class Linear(Regression):
             terms = self._measured_terms(shown, seen, ratios, len(self.values) - 1)
         else:
             terms = self._named_terms(shown, seen, ratios)
-        return (term._replace(fixed=bool(fixed[term.position])) for term in terms)
+        parents = np.full(self.values.shape, None)
+        if not self.measured or self.values.shape[1] == 1:
+            for v, rows in zip(shown.parents, self._parts[1:]):
+                parents[rows] = v.name
+        return (
+            term._replace(fixed=bool(fixed[term.position]), parent=parents.flat[term.position])
+            for term in terms
+        )
 
     def _informed(self, seen: Seen) -> np.ndarray:
         """Mark the rows of `values` whose state occurred in training, or whose column varied."""

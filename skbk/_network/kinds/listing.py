@@ -31,6 +31,8 @@ class Term(NamedTuple):
         Whether training must keep it, even though it learns the node.
     claim : str
         The signs or bounds that hold it in.
+    parent : str or None
+        The parent whose effect it is, if it is the same in all states of the others.
     """
 
     position: int
@@ -39,6 +41,7 @@ class Term(NamedTuple):
     informed: bool
     fixed: bool = False
     claim: str = ""
+    parent: str | None = None
 
 
 class Listing(NamedTuple):
