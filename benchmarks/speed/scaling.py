@@ -81,32 +81,38 @@ FIRST_CALLS = """
 import time
 import sklearn.base, sklearn.utils.validation
 start = time.perf_counter()
-import skbk
+from skbk import ACClassifier
 from skbk.datasets import make_rectangles, rectangle_network
 imported = time.perf_counter() - start
-import numpy as np
-X, y = np.eye(100, dtype=int)[:50], ["tall", "wide"] * 25
+from sklearn.datasets import make_classification
 seconds = []
-for seed in range(2):
+for _ in range(2):
     start = time.perf_counter()
-    skbk.ACClassifier(rectangle_network(), "shape", random_state=0).fit(X, y).predict(X)
+    X, y = {}
+    ACClassifier({}, random_state=0).fit(X, y).predict_proba(X)
     seconds.append(time.perf_counter() - start)
 print(imported, seconds[0] - seconds[1])
 """
+TABLE = "make_classification(200, 12, random_state=0)"
+#: The rows of each first fit, and the classifier's arguments.
+FIRST_FITS = {
+    "the quick start": ("make_rectangles(25, random_state=0)", "rectangle_network(), 'shape'"),
+    "no network": (TABLE, "None"),
+    "`monotonic_cst`": (TABLE, "monotonic_cst=[1] * 3 + [0] * 9"),
+}
+
+
+def waits(rows, arguments):
+    """Give the wait with an empty cache and with a full one, and the time of the import."""
+    command = [sys.executable, "-c", FIRST_CALLS.format(rows, arguments)]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        (_, first), (imported, later) = (
+            map(float, subprocess.check_output(command, env=environment).split()) for _ in range(2)
+        )
+    return [first, later, imported]
 
 
 def startup():
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        rows = {
-            name: [
-                *map(
-                    float,
-                    subprocess.check_output(
-                        [sys.executable, "-c", FIRST_CALLS], env=environment
-                    ).split(),
-                )
-            ]
-            for name in ("first after installation", "later")
-        }
-    show(["Process", "Import beyond scikit-learn, s", "Wait for kernels, s"], rows)
+    header = ["First fit", "Wait after installation, s", "Later, s", "Import, s"]
+    show(header, {name: waits(*case) for name, case in FIRST_FITS.items()})

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skbk._base.parallel import in_threads
-from skbk._circuit.kernels import run_tape
+from skbk._circuit.kernels import run_static, run_tape
 from skbk._circuit.lanes import LINEAR, LOG, Lanes
+from skbk._circuit.sifting import MOST_LANES
 from skbk._circuit.tallies import Cells, filled_cells
 from skbk._circuit.tape import Tape, pack
 from skbk._compiler import Plan, Query
@@ -27,8 +28,6 @@ _CHUNK_PRODUCTS = (10**7, 10**8)
 _MAX_CHUNK = 2**16
 
 _NO_FLOATS = np.zeros(0)
-_NO_CODES = np.zeros(0, dtype=np.int16)
-_NO_LIST = np.zeros(0, dtype=np.int32)
 
 
 class Tier(NamedTuple):
@@ -201,7 +200,7 @@ class LoadedCircuit:
                 _pad(some.inputs, padded) if len(some.inputs) else _NO_FLOATS,
                 _pad(some.seeds, padded) if len(some.seeds) else _NO_FLOATS,
                 *(logs.ravel(), flows.ravel(), np.empty(n_live, np.int32), padded // width),
-                *(True, tier.depth, tier.safe, *form),
+                *(tier.depth, tier.safe, *form),
             )
             spare.append(memory)
             return Outputs(logs[:, :n], flows[:, :n], d_static)
@@ -234,8 +233,7 @@ class LoadedCircuit:
         """Choose the most lanes that the rows are worth and that fit the cache, or else memory."""
         small = self.plan.n_products < 20_000
         widths = [width for width in _WIDTHS[:-1] if small or 4 * n_rows > width]
-        # A sifted entry is kept if any lane needs it, so fewer lanes keep fewer.
-        widths = widths[-1:] if self.tapes.n_live else widths
+        widths = [width for width in widths if width <= MOST_LANES or not self.tapes.n_live]
         n_bytes = 8 * (tape.n_values + tape.n_adjoints)
         for limit in _BYTE_LIMITS:
             for width in widths:
@@ -262,9 +260,7 @@ class LoadedCircuit:
     def _run_static(self, domain: int, static: np.ndarray, d_static: np.ndarray) -> None:
         """Run the static steps forwards, or backwards if there are adjoints."""
         if len(steps := self.tapes.static.steps):
-            memory = (static, _NO_FLOATS, d_static, _NO_FLOATS, _NO_CODES, *[_NO_FLOATS] * 4)
-            options = (_NO_LIST, 1, not len(d_static), 0.0, 0.0, False, True)
-            run_tape(_LANES[1, domain], steps, self.tapes.lists, *memory, *options)
+            run_static(_LANES[1, domain], steps, self.tapes.lists, static, d_static)
 
 
 def _aligned(size: int) -> np.ndarray:

@@ -6,6 +6,7 @@ Per-row arrays are flat, with all rows of one column together: column c of block
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,16 @@ from skbk._compiler import Op
 #: Traces a step. If it takes a factor out of the rows' values, it gives the log of that.
 Operation = Callable[[Block, Record], Value | None]
 
-_OPERATIONS: dict[int, tuple[Operation, Operation | None]] = {
+#: What to trace for each `Op` beyond the products, forwards and backwards. Each adds to the wait
+#: for a kernel, so that has only those that its tapes can hold.
+Repertoire = dict[int, tuple[Operation, Operation | None]]
+
+_STATIC: Repertoire = {
+    Op.ADD: (do.add, do.add_back),
+    Op.LOG: (do.take_log, do.take_log_back),
+    Op.IS_ZERO: (do.mark_zeros, None),
+}
+_PER_ROW: Repertoire = {
     Op.ADD: (do.add, do.add_back),
     Op.MATMUL: (do.multiply, do.multiply_back),
     Op.INDICATOR: (do.indicate, do.indicate_back),
@@ -40,43 +50,45 @@ _OPERATIONS: dict[int, tuple[Operation, Operation | None]] = {
     Op.GATHER: (do.gather, do.gather_back),
     Op.INPUT: (do.take_input, do.take_input_back),
     Op.EXP: (do.exponentiate, do.exponentiate_back),
-    Op.LOG: (do.take_log, do.take_log_back),
-    Op.IS_ZERO: (do.mark_zeros, None),
+}
+_SIFTING: Repertoire = {
     sifting.SIFT: (sifting.sift, sifting.sift_back),
     sifting.SCATTER: (sifting.scatter, sifting.scatter_back),
 }
 
 
-def _cases(block: Block, step: Record, back: bool) -> list[tuple[Value, Operation | None, Block]]:
+def _cases(
+    block: Block, step: Record, known: Repertoire, back: bool
+) -> list[tuple[Value, Operation | None, Block]]:
     """List when to do what, and in which arithmetic."""
     contract = do.contract_back if back else do.contract
-    cases = [(step.op == op, both[back], block) for op, both in _OPERATIONS.items()]
+    cases = [(step.op == op, both[back], block) for op, both in known.items()]
     if not block.lanes.in_logs:
         return [(step.op <= Op.DOT, contract, block), *cases]
     domains = {Op.SUM: block.lanes.domain, Op.MAX: MAX, Op.DOT: LINEAR}
     return [(step.op == op, contract, block.in_domain(d)) for op, d in domains.items()] + cases
 
 
-def _forward(block: Block, tape: Array) -> Value:
+def _forward(block: Block, tape: Array, known: Repertoire) -> Value:
     """Run the tape on one block, and give the log of the factor that was taken out of it."""
     scale = Variable(block.lanes.all(0.0))
     for number in loop(0, tape.size):
         step = tape[number]
-        for chosen, operation, memory in _cases(block, step, back=False):
+        for chosen, operation, memory in _cases(block, step, known, back=False):
             with when(chosen):
                 if operation and (peak := operation(memory, step)) is not None:
                     scale.value += peak
     return scale.value
 
 
-def _backward(block: Block, tape: Array) -> None:
+def _backward(block: Block, tape: Array, known: Repertoire) -> None:
     for number in loop(tape.size - 1, -1, -1):
         step = tape[number]
         with when(step.d_out >= 0):
             for start, size in (step.d_a, step.clear_a), (step.d_b, step.clear_b):
                 for k in loop(start, start + size):
                     block.d_values[k] = 0.0
-            for chosen, operation, memory in _cases(block, step, back=True):
+            for chosen, operation, memory in _cases(block, step, known, back=True):
                 if operation:
                     with when(chosen):
                         operation(memory, step)
@@ -141,22 +153,20 @@ def _run(
     per_row: tuple[Array, ...],
     live: Array,
     n_blocks: Value,
-    forward: Value,
     accuracy: tuple[Value, ...],
 ) -> None:
     values, d_values, codes, inputs, seeds, outputs, flows = (
         array.in_lanes(lanes.width) for array in per_row
     )
     depth, *conclusion = accuracy
+    known = _PER_ROW | _SIFTING if lanes.width <= sifting.MOST_LANES else _PER_ROW
     for number in loop(0, n_blocks):
         memory = values, d_values, static, d_static, codes, inputs, flows
         block = Block(lanes, lists, *memory, number, n_blocks, live, depth)
-        with when(forward):
-            scale = _forward(block, tape)
-            with when(outputs.size > 0):
-                _conclude(block, tape[tape.size - 1], scale, seeds, outputs, *conclusion)
+        scale = _forward(block, tape, known)
+        _conclude(block, tape[tape.size - 1], scale, seeds, outputs, *conclusion)
         with when(d_values.size > 0):
-            _backward(block, tape)
+            _backward(block, tape, known)
 
 
 @exact_kernel
@@ -175,13 +185,29 @@ def run_tape(
     flows: np.ndarray,
     live: np.ndarray,
     n_blocks: int,
-    forward: bool,
     depth: float,
     safe: float,
     strict: bool,
     as_logs: bool,
 ) -> None:
-    """Run every block: forwards if asked, to `outputs` if any, backwards if there are adjoints."""
+    """Run every block forwards, to `outputs`, and then backwards if there are adjoints."""
     per_row = values, d_values, codes, inputs, seeds, outputs, flows
     accuracy = depth, safe, strict, as_logs
-    _run(lanes, tape, lists, static, d_static, per_row, live, n_blocks, forward, accuracy)
+    _run(lanes, tape, lists, static, d_static, per_row, live, n_blocks, accuracy)
+
+
+@traced
+def _run_static(lanes: Lanes, tape: Array, lists: Array, values: Array, d_values: Array) -> None:
+    # These steps touch nothing that belongs to rows.
+    absent: list[Any] = [None] * 7
+    block = Block(lanes, lists, values.in_lanes(1), d_values.in_lanes(1), values, d_values, *absent)
+    for back in either(d_values.size > 0):
+        (_backward if back else _forward)(block, tape, _STATIC)
+
+
+@exact_kernel
+def run_static(
+    lanes: Lanes, tape: np.ndarray, lists: np.ndarray, values: np.ndarray, d_values: np.ndarray
+) -> None:
+    """Run the steps on tables alone, in one lane: forwards, or backwards if there are adjoints."""
+    _run_static(lanes, tape, lists, values, d_values)

@@ -38,6 +38,8 @@ SIFT, SCATTER = cast(Op, len(Op)), cast(Op, len(Op) + 1)
 _MIN_ENTRIES = 2048
 #: A first sweep only finds the peak of every so many outer positions, which share their lists.
 _TILE = 4
+#: An entry is kept if any lane needs it, so fewer lanes keep fewer.
+MOST_LANES = 8
 
 
 def sifted(plan: Plan) -> list[Step]:

@@ -12,7 +12,7 @@ from skbk._inference.densities import Densities
 from skbk._inference.evidence import Evidence, choose_query, constraint_evidence, row_inputs
 from skbk._inference.findings import complete_columns, owners
 from skbk._inference.hybrid.integral import Integral
-from skbk._inference.patterns import patterns
+from skbk._inference.patterns import look_up, patterns
 from skbk._inference.undecided import check_decided
 from skbk._network import Knowledge, Network
 from skbk._network.constraint import SELECTION
@@ -174,7 +174,7 @@ class Inference:
             circuit = self.circuit(evidence, target=target, classes=tuple(classes))
             distinct, places = patterns(self.network, evidence, circuit.query.complete)
             logs = self.run(circuit, distinct, strict=log, as_logs=log).logs
-            logs = logs if places is None else logs.take(places, axis=1, mode="wrap")
+            logs = logs if places is None else look_up(logs, places)
             return logs[:-1], logs[-1]
         logs = np.empty((len(classes) + 1, evidence.n_rows))
         gappy = np.isnan(evidence.values).any(axis=0)
