@@ -20,8 +20,8 @@ from skbk._compiler import Plan, Query
 
 _WIDTHS = (32, 8, 1)
 _LANES = {(width, domain): Lanes(width, domain) for width in _WIDTHS for domain in (LINEAR, LOG)}
-#: The bytes of cache, and of memory, that a thread may fill with its lanes.
-_BYTE_LIMITS = (2**24, 2**30)
+#: The bytes of nearer cache, of all cache, and of memory, that a thread may fill with its lanes.
+_BYTE_LIMITS = (2**22, 2**24, 2**30)
 #: The products in a kernel call: enough that threads seldom wait for the GIL, and few enough that
 #: Ctrl-C is heard.
 _CHUNK_PRODUCTS = (10**7, 10**8)
@@ -179,6 +179,7 @@ class LoadedCircuit:
     ) -> Outputs:
         n_rows, static = rows.codes.shape[1], self._static_values(tier.domain)
         width, n_live = self._width(tape, n_rows), self.tapes.n_live
+        width = min(width, MOST_LANES) if n_live else width
         n_static = len(static) if tape is self.tapes.train else 0
         n_logs, n_flows = len(self.query.classes) + 1, self.plan.n_flows if tape.n_adjoints else 0
         spare: list[np.ndarray] = []
@@ -205,8 +206,9 @@ class LoadedCircuit:
             spare.append(memory)
             return Outputs(logs[:, :n], flows[:, :n], d_static)
 
-        # Chunks and the order of their sum never depend on the number of threads.
+        # Where chunks are added up, they and their order never depend on the number of threads.
         least, most = _CHUNK_PRODUCTS
+        least = most if n_threads == 1 and not n_static else least
         products = max(least, min(most, n_rows * self.plan.n_products // 8), 200 * n_static)
         size = products // self.plan.n_products
         size = (min(size, _MAX_CHUNK - 1) // width + 1) * width
@@ -233,7 +235,6 @@ class LoadedCircuit:
         """Choose the most lanes that the rows are worth and that fit the cache, or else memory."""
         small = self.plan.n_products < 20_000
         widths = [width for width in _WIDTHS[:-1] if small or 4 * n_rows > width]
-        widths = [width for width in widths if width <= MOST_LANES or not self.tapes.n_live]
         n_bytes = 8 * (tape.n_values + tape.n_adjoints)
         for limit in _BYTE_LIMITS:
             for width in widths:

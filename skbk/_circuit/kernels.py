@@ -25,7 +25,7 @@ from skbk._base.tracing import (
     where,
 )
 from skbk._circuit import operations as do
-from skbk._circuit import sifting
+from skbk._circuit import sifting, tiling
 from skbk._circuit.lanes import LINEAR, MAX, Lanes
 from skbk._circuit.operations import Block, Record
 from skbk._compiler import Op
@@ -64,7 +64,10 @@ def _cases(
     contract = do.contract_back if back else do.contract
     cases = [(step.op == op, both[back], block) for op, both in known.items()]
     if not block.lanes.in_logs:
-        return [(step.op <= Op.DOT, contract, block), *cases]
+        if back or known is _STATIC:
+            return [(step.op <= Op.DOT, contract, block), *cases]
+        plain = (step.op <= Op.DOT) & (step.n_tiles == 0)
+        return [(plain, contract, block), (step.n_tiles > 0, tiling.contract, block), *cases]
     domains = {Op.SUM: block.lanes.domain, Op.MAX: MAX, Op.DOT: LINEAR}
     return [(step.op == op, contract, block.in_domain(d)) for op, d in domains.items()] + cases
 

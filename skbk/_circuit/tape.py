@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skbk._circuit.sifting import SCATTER, SIFT, sifted
+from skbk._circuit.tiling import tiled
 from skbk._compiler import Op, Plan
 from skbk._compiler.plan import NONE, TABLES, Step
 
-_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a live"
+_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a live n_tiles"
 _ADJOINT_FIELDS = "d_out d_a d_b clear_a clear_b"
 _RECORD = np.dtype([(name, np.int64) for name in f"{_FIELDS} {_ADJOINT_FIELDS}".split()])
 
@@ -51,7 +52,7 @@ class Tapes(NamedTuple):
 
 def pack(plan: Plan) -> Tapes:
     """Lay out a plan."""
-    plan = replace(plan, steps=sifted(plan))
+    plan = replace(plan, steps=[tiled(s) if plan.per_row[s.out] else s for s in sifted(plan)])
     # Register -1 stands for no operand, so each of these has a last entry for it.
     sizes, per_row = np.array([*plan.sizes, 0]), np.array([*plan.per_row, False])
     records, lists = _records(plan.steps)
@@ -97,6 +98,7 @@ def _records(steps: Sequence[Step]) -> tuple[np.ndarray, np.ndarray]:
     for name in ("op", "out", "a", "b", "n_core", "port"):
         records[name] = [getattr(step, name) for step in steps]
     records["n_outer"] = [len(step.outer) for step in steps]
+    records["n_tiles"] = [len(step.extra) * (step.op == Op.SUM) for step in steps]
     names = ("outer", "bounds", "pairs", "extra")
     lists = [getattr(step, name).ravel() for step in steps for name in names]
     starts = np.cumsum([0, *map(len, lists)])[:-1].reshape(len(steps), len(names))

@@ -83,3 +83,28 @@ def test_a_long_table_of_few_patterns_gets_the_answers_of_its_rows(lowest):
         model.predict_proba(X)
     with pytest.raises(ValueError, match="contains -1"):
         model.set_params(handle_unknown="error").fit([[0, 0], [1, 1]], [0, 1]).predict([[-1, 0]])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "n_rows"), [((12, 12, 16), 40), ((11, 13, 31), 5), ((30, 28, 29), 1)]
+)
+def test_tiles_of_odd_and_even_matrices_give_the_sums_of_einsum(sizes, n_rows):
+    rng, (i, j, k) = np.random.default_rng(0), sizes
+    tables = [rng.dirichlet(np.ones(shape[-1]), shape[:-1]) for shape in [(i,), (j,), (k,)]]
+    roots = [Node(name, range(len(table)), [], table) for name, table in zip("ijk", tables)]
+    pairs = {"x": "ij", "y": "jk", "z": "ik"}
+    given = [rng.dirichlet([1, 1], shape) for shape in [(i, j), (j, k), (i, k)]]
+    leaves = [Node(n, range(2), list(pairs[n]), table) for n, table in zip(pairs, given)]
+    network = Network([*roots, *leaves]).fix()
+    # Soft evidence on the roots keeps the compiler from doing the products once for all rows.
+    query = Query(tuple(pairs), frozenset(), soft=tuple("ijk"), target="i", classes=(*range(i),))
+    circuit = Circuit(compile_plan(structure_of(network), query), query)
+    assert circuit.tapes.predict.steps["n_tiles"].any()
+
+    codes, soft = rng.integers(2, size=(3, n_rows), dtype=np.int16), rng.random((i + j + k, n_rows))
+    rows = Rows(codes, np.log(soft), np.zeros((0, n_rows)))
+    found = circuit.with_tables(given_tables(network)).run(rows).logs
+    priors = np.split(np.concatenate(tables)[:, None] * soft, [i, i + j])
+    seen = [table[..., line] for table, line in zip(given, codes)]
+    joint = np.einsum("in,jn,kn,ijn,jkn,ikn->in", *priors, *seen)
+    np.testing.assert_allclose(found[:-1] + found[-1], np.log(joint), rtol=1e-12)
