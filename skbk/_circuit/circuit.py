@@ -150,7 +150,7 @@ class LoadedCircuit:
         tape, static = self.tapes.train, self._static_values(LINEAR)
         program = _LANES[1, LINEAR], tape.steps, self.tapes.lists
         memory = np.empty(tape.n_values), static, np.empty(tape.n_adjoints)
-        options = _NO_LIST, 1, True, FAST.depth, FAST.safe, False, True
+        options = np.zeros(0, np.int32), 1, FAST.depth, FAST.safe, False, True
         is_plain = not (self.plan.tallies or self.tapes.n_live)
         for row in zip(*(np.array(array.T, order="C") for array in rows)):
             logs, flows = np.empty(len(row[2])), np.zeros(self.plan.n_flows)

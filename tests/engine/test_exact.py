@@ -23,6 +23,8 @@ def small_matrices(monkeypatch):
     monkeypatch.setattr("skbk._compiler.leaves._MIN_MATRIX", 1)
     monkeypatch.setattr("skbk._compiler.leaves._MIN_LEAVES", 2)
     monkeypatch.setattr("skbk._circuit.sifting._MIN_ENTRIES", 1)
+    monkeypatch.setattr("skbk._circuit.tiling._MIN_PRODUCTS", 1)
+    monkeypatch.setattr("skbk._circuit.tiling._MIN_TERMS", 1)
 
 
 def random_case(shape, seed):
