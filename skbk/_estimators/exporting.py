@@ -62,9 +62,10 @@ class ExportMixin:
 
     def onnx_parser(self) -> Callable[..., Any]:
         """Give the function by which skl2onnx declares the outputs."""
-        from skbk._export.pipelines import declare_outputs
+        from skbk._export.pipelines import declare_outputs, register
 
         check_is_fitted(self)
+        register(type(self))
         return functools.partial(declare_outputs, self)
 
     def onnx_shape_calculator(self) -> Callable[..., Any]:

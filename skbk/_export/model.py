@@ -42,6 +42,8 @@ class Options(NamedTuple):
 
 def output_names(model: Model, options: Options) -> list[str]:
     if model.task.targets[0].states:
+        if options.return_std:
+            raise ValueError("return_std is for a regressor. A classifier has no such output.")
         return ["label", "probabilities"]
     return ["label", "std"][: 1 + bool(options.return_std)]
 

@@ -1,12 +1,14 @@
 """The last step of a pipeline that skl2onnx converts.
 
-skl2onnx asks any estimator for the three functions here, so nothing has to be registered.
+skl2onnx asks any estimator for the functions here, so the user has nothing to register. It takes
+options only for a registered class, though, and the first question does the registering.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from skbk._base.messages import abridged
 from skbk._export.graph import ML_OPSET, OPSET, ExportError, Graph, Node, messages
@@ -14,9 +16,28 @@ from skbk._export.model import Options, label_type, output_names, predict
 from skbk._export.tensor import Tensor
 from skbk._model.model import Model
 
+_ALIAS = "SkbkEstimator"
+#: skl2onnx gives "zipmap" to every classifier in a pipeline. Ours always gives a plain matrix.
+_OPTIONS = dict.fromkeys([*Options._fields, "zipmap"])
+
+
+def register(kind: type) -> None:
+    """Let `options=` of `convert_sklearn` hold those of `to_onnx`."""
+    from skl2onnx import update_registered_converter
+
+    update_registered_converter(kind, _ALIAS, keep_shapes, convert, parser=_parse, options=_OPTIONS)
+
+
+def _parse(scope: Any, model: Any, inputs: Sequence[Any], custom_parsers: Any = None) -> Any:
+    check_is_fitted(model)
+    operator = scope.declare_local_operator(_ALIAS, model)
+    operator.inputs = inputs
+    operator.outputs.extend(declare_outputs(model, scope, inputs))
+    return operator.outputs
+
 
 def declare_outputs(estimator: Any, scope: Any, inputs: Sequence[Any]) -> list[Any]:
-    """Declare the outputs, and let `options=` of `convert_sklearn` hold those of `to_onnx`."""
+    """Declare the outputs of `to_onnx`."""
     from skl2onnx.common import data_types as types
 
     model, options = estimator.model_, _options(estimator, scope)
@@ -50,8 +71,8 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         op = "SequenceConstruct" if some[1:] else "Identity"
         graph.nodes.append(Node(op, tuple(x.name for x in some), (name,), {}))
     nodes, constants = messages(graph.nodes, names)
-    for constant in constants:
-        container.add_initializer(constant.name, constant.data_type, None, constant)
+    # `add_initializer` would lose the cells of a tensor of text.
+    container.initializers.extend(constants)
     container.node_domain_version_pair_sets.add(("ai.onnx.ml", ML_OPSET))
     for node in nodes:
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
