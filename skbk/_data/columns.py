@@ -27,6 +27,8 @@ Table: TypeAlias = "pd.DataFrame | nw.DataFrame[Any] | np.ndarray"
 _FEW_COLUMNS = 16
 _FEW_CELLS = 16
 _SMALL_INTEGERS = 128
+#: polars takes about as long to plan its work on a column as Python takes for this many cells.
+_LISTED_CELLS = 8192
 
 
 class UnreadableCellError(TypeError):
@@ -382,8 +384,8 @@ def _factorize_series(series: Any) -> tuple[np.ndarray, list[Any]]:
     if series.dtype == nw.Datetime or series.dtype == nw.Duration:
         # Python's own types stop at microseconds.
         series = series.cast(type(series.dtype)("us"))
-    if len(series) <= _FEW_CELLS:
-        return Column(series.name, np.array(series.to_list(), dtype=object)).factorize()
+    if len(series) <= _LISTED_CELLS:
+        return Column(series.name, np.fromiter(series.to_list(), object)).factorize()
     values = series.drop_nulls().unique().to_list()
     if not values:
         return np.full(len(series), EMPTY), []

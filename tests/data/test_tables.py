@@ -132,3 +132,11 @@ def test_a_belief_network_knows_numbered_columns_by_their_labels():
     assert dbn.fit(X, [0, 0, 1, 1]).predict(X).shape == (4,)
     with pytest.raises(ValueError, match="same order"):
         dbn.predict(X[[10, 20]])
+
+
+@pytest.mark.parametrize("n_repeats", [10, 3000])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["u", "v", "w"])])
+def test_short_and_long_polars_columns_are_read_alike(dtype, n_repeats):
+    column = read_column(pl.Series(["w", None, "u"] * n_repeats, dtype=dtype), "b")
+    codes = encode_column(column, Node("b", ["u", "v", "w"]).variable)
+    assert codes.tolist() == [2, -1, 0] * n_repeats
