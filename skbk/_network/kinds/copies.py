@@ -141,20 +141,27 @@ def _pull(
     by_log: np.ndarray,
     by_move: np.ndarray,
 ) -> None:
-    n_chains, n_entries, n_states, _ = shares.shape
+    n_chains, n_entries, n_states, n_cases = shares.shape
+    inverses, flows = np.empty(n_cases), np.empty(n_cases)
     for line in range(n_chains * n_entries):
         chain, entry = divmod(line, n_entries)
         old, moved = shares[chain, entry], factors[chain]
-        slopes, of_logs, of_moves = by_ratio[chain, entry], by_log[chain, entry], by_move[chain]
+        slopes, of_logs = by_ratio[chain, entry], by_log[chain, entry]
         for run in range(len(runs)):
+            cases = range(runs[run, 0], runs[run, 1])
             for c in range(runs[run, 2], runs[run, 3]):
-                for i in range(runs[run, 0], runs[run, 1]):
-                    total = flow = 0.0
-                    for k in range(n_states):
-                        total += old[k, i] * moved[k, c]
-                        flow += slopes[k, i] * moved[k, c]
-                    inverse = 1 / total
-                    for k in range(n_states):
-                        part, lost = weights[c] * moved[k, c] * inverse, flow * inverse * old[k, i]
+                for i in cases:
+                    inverses[i], flows[i] = old[0, i] * moved[0, c], slopes[0, i] * moved[0, c]
+                for k in range(1, n_states):
+                    for i in cases:
+                        inverses[i] += old[k, i] * moved[k, c]
+                        flows[i] += slopes[k, i] * moved[k, c]
+                for i in cases:
+                    inverses[i] = 1 / inverses[i]
+                for k in range(n_states):
+                    factor, total = weights[c] * moved[k, c], 0.0
+                    for i in cases:
+                        part, lost = factor * inverses[i], flows[i] * inverses[i] * old[k, i]
                         of_logs[k, i] -= part * lost
-                        of_moves[k, c] += part * (slopes[k, i] - lost)
+                        total += part * (slopes[k, i] - lost)
+                    by_move[chain, k, c] += total
