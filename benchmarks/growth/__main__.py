@@ -1,9 +1,10 @@
 """Time every public call at a usual size, and at ten times each of its sizes.
 
-    python -m benchmarks.growth                     # all, in about four minutes
+    python -m benchmarks.growth                     # all, in about three minutes
     python -m benchmarks.growth "fit noisy*" sample --axes columns
 
 Time is CPU time. Memory is how far a call raises the resident memory, which needs Linux.
+Each call's figures go to stderr as they come, and the tables of the manual to stdout.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import ctypes
 import fnmatch
 import gc
 import re
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -20,11 +22,11 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.growth import questions  # noqa: F401
+from benchmarks.growth import problems, questions, tables  # noqa: F401
 from benchmarks.growth.case import CASES, Case
 from benchmarks.growth.problems import Size
-from benchmarks.store import markdown_table
-from benchmarks.timing import figure
+from benchmarks.growth.tables import Result
+from skbk._circuit import cache
 
 #: Less memory than this counts as this much, since the allocator's own habits decide it.
 LEAST_MB = 1.0
@@ -60,31 +62,29 @@ def measure(call: Callable[[], Any], once: bool = False) -> Cost:
     return Cost(min(seconds), max(mb, LEAST_MB))
 
 
-def fastest_peer(case: Case, ours: float) -> str | None:
-    """Say how many times as fast as the fastest installed peer skbk is, at the usual size."""
-    seconds = {}
+def fastest_peer(case: Case) -> tuple[float, str] | None:
+    """Give the time and the name of the fastest installed peer, at the usual size."""
+    found = []
     for name, make in case.peers.items():
         with contextlib.suppress(ImportError):
-            seconds[name.split()[0], name] = measure(make(case.usual)).seconds
-    if not seconds:
-        return None
-    best = min(seconds, key=seconds.__getitem__)
-    return f"{figure(seconds[best] / ours)} {best[0]}"
+            found.append((measure(make(case.usual)).seconds, name.split()[0]))
+    return min(found, default=None)
 
 
-def line(name: str, case: Case, axes: list[str], peers: bool) -> list[Any]:
+def run(name: str, case: Case, axes: list[str], peers: bool) -> Result:
     """Measure one case."""
+    case.make(case.usual)()  # Loads modules and kernels.
     if case.once:
-        # A slightly other size loads the kernels, and leaves the circuits to be compiled.
-        case.make(case.usual._replace(columns=case.usual.columns + 1))()
-    usual, cells = measure(case.make(case.usual), case.once), dict.fromkeys(Size._fields)
+        problems.forget()
+        cache._circuits.clear()
+    usual, growth = measure(case.make(case.usual), case.once), {}
     for axis in (axis for axis in case.axes if axis in axes):
         larger = case.usual._replace(**{axis: 10 * getattr(case.usual, axis)})
         cost = measure(case.make(larger), case.once)
-        cells[axis] = f"{cost.seconds / usual.seconds:.1f} / {cost.mb / usual.mb:.1f}"
+        growth[axis] = cost.seconds / usual.seconds, cost.mb / usual.mb
     size = "×".join(f"{getattr(case.usual, axis):,}" for axis in Size._fields[:2])
-    peer = fastest_peer(case, usual.seconds) if peers else None
-    return [name, size, figure(1e3 * usual.seconds), *cells.values(), peer]
+    peer = fastest_peer(case) if peers else None
+    return Result(name, case.group, size, usual.seconds, growth, peer)
 
 
 def floats_against_bins() -> str:
@@ -104,16 +104,18 @@ def main() -> None:
     names = [name for name in CASES if any(fnmatch.fnmatch(name, p) for p in options.cases)]
     if not names:
         parser.error(f"No case matches. They are: {'; '.join(CASES)}.")
-    header = ["Call", "Usual size", "ms", *(f"10× {axis}" for axis in Size._fields), "× peer"]
-    print(markdown_table(header, []))
+    results = []
+    print(tables.of_each([]), file=sys.stderr)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for name in names:
             usual = CASES[name].usual
             case = CASES[name]._replace(
                 usual=usual._replace(columns=options.columns or usual.columns)
             )
-            cells = line(name, case, options.axes, not options.no_peers)
-            print(markdown_table(cells, []).splitlines()[0], flush=True)
+            results.append(run(name, case, options.axes, not options.no_peers))
+            print(tables.of_each(results[-1:]).splitlines()[-1], file=sys.stderr, flush=True)
+        for table in tables.of_groups, tables.of_excesses, tables.of_peers:
+            print(f"\n{table(results)}")
         if "fit float" in names:
             print(f"\n{floats_against_bins()}")
 

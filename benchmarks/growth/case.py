@@ -13,6 +13,7 @@ _AXES = {"r": "rows", "c": "columns", "s": "states", "k": "classes"}
 class Case(NamedTuple):
     """One call, the sizes along which it is made to grow, and other programs that do its job."""
 
+    group: str
     make: Maker
     usual: Size
     axes: tuple[str, ...]
@@ -24,9 +25,14 @@ class Case(NamedTuple):
 CASES: dict[str, Case] = {}
 
 
-def case(
-    name: str, axes: str, make: Maker, peers: dict[str, Maker] | None = None, **usual: int
-) -> None:
-    """List a case. `axes` has r for rows, c for columns, s for states and k for classes."""
-    once = name.startswith(("fit", "partial_fit", "check"))
-    CASES[name] = Case(make, Size(**usual), tuple(_AXES[a] for a in axes), peers or {}, once)
+def group(title: str) -> Callable[..., None]:
+    """Give the function that lists cases under a title."""
+
+    def case(
+        name: str, axes: str, make: Maker, peers: dict[str, Maker] | None = None, **usual: int
+    ) -> None:
+        """List a case. `axes` has r for rows, c for columns, s for states and k for classes."""
+        once, named = name.startswith(("fit", "partial_fit", "check")), map(_AXES.get, axes)
+        CASES[name] = Case(title, make, Size(**usual), tuple(named), peers or {}, once)
+
+    return case

@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 import skbk
 from benchmarks.growth import peers
 from benchmarks.growth import problems as p
-from benchmarks.growth.case import case
+from benchmarks.growth.case import group
 from skbk import ACClassifier, ACDensity, ACRegressor, Logistic, Monotone, Network, Node
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -20,8 +21,8 @@ def fit(estimator, *data):
     return lambda: clone(estimator).set_params(random_state=0).fit(*data)
 
 
-def fit_blank(problem):
-    return fit(ACClassifier(problem.blank, "y"), *problem[1:])
+def fit_blank(problem, **options):
+    return fit(ACClassifier(problem.blank, "y", **options), *problem[1:])
 
 
 def fit_logistic(size):
@@ -74,7 +75,33 @@ def images(size):
     return skbk.datasets.make_digits(size.rows, side, random_state=0)
 
 
+def fit_neural(size):
+    X, y, _ = p.plain(size)
+    hidden = Node("y", range(size.classes), size.names, skbk.Neural())
+    network = Network([*(Node(name, float) for name in X), hidden], inputs=size.names)
+    return fit(ACClassifier(network, "y", max_iter=5), X.astype(float), y)
+
+
+def pulled(size):
+    network, X, _ = p.tables(size)
+    circuit = skbk.DifferentiableCircuit(network, target="y")
+    return lambda: circuit.vjp(X, tables=circuit.tables)[1](np.ones((size.rows, size.classes)))
+
+
+def from_polars(X):
+    import polars
+
+    return polars.DataFrame(X.astype(object).where(X.notna(), None).to_dict("list"))
+
+
+case = group("Fits of networks")
 case("fit tables", "rcsk", lambda s: fit_blank(p.tables(s, False)), peers.COUNTING)
+case(
+    "fit tables, `generative_weight=1`",
+    "",
+    lambda s: fit_blank(p.tables(s, False), generative_weight=1),
+    peers.COUNTING,
+)
 case("fit hidden", "rcsk", lambda s: fit_blank(p.tables(s)), rows=300, columns=10)
 case("fit float", "rck", lambda s: fit_blank(p.normals(s)), peers.NORMAL, columns=40)
 case("fit float, gaps", "rck", lambda s: fit_blank(p.normals(s, True)), columns=40)
@@ -88,17 +115,7 @@ case("fit noisy-OR", "rc", lambda s: fit_blank(p.causes(s)), columns=40)
 case("fit noisy-OR, gaps", "rc", lambda s: fit_blank(p.causes(s, True)), rows=300)
 case("fit Monotone", "rcs", fit_monotone, columns=10)
 case("fit Logistic", "rcsk", fit_logistic, peers.LOGISTIC, rows=500)
-case("fit signs", "rcs", fit_signs, peers.boosting(), rows=300, columns=8)
-for gaps, suffix in (False, ""), (True, ", gaps"):
-    case(
-        f"fit no network{suffix}",
-        "rc" if gaps else "rcsk",
-        lambda s, gaps=gaps: fit(ACClassifier(), *p.plain(s, gaps)[:2]),
-        peers.boosting(gaps),
-        rows=300,
-        columns=8,
-    )
-case("fit regressor", "rcs", lambda s: fit(ACRegressor(), *p.plain(s)[::2]), rows=300, columns=8)
+case("fit Neural", "rck", fit_neural)
 case(
     "fit lines, gaps",
     "rc",
@@ -113,14 +130,53 @@ case(
     rows=300,
     columns=10,
 )
-case("fit raters", "rck", lambda s: fit(ACDensity(p.raters(s)[0]), p.raters(s)[1]), columns=80)
-case("fit mixture", "rc", lambda s: fit(ACDensity(), p.normals(s).X), rows=200, columns=4)
+case(
+    "fit raters",
+    "rck",
+    lambda s: fit(ACDensity(p.raters(s)[0]), p.raters(s)[1]),
+    peers.RATERS,
+    columns=80,
+)
 case(
     "fit sequences",
     "rck",
     lambda s: fit(skbk.SequenceClassifier(p.sequences(s)[0], "y"), *p.sequences(s)[1:]),
     columns=3,
 )
+case("partial_fit", "rcsk", next_batch, rows=300)
+
+case = group("Fits without a network")
+case("fit signs", "rcs", fit_signs, peers.boosting(), rows=300, columns=8)
+for gaps, suffix in (False, ""), (True, ", gaps"):
+    case(
+        f"fit no network{suffix}",
+        "rc" if gaps else "rcsk",
+        lambda s, gaps=gaps: fit(ACClassifier(), *p.plain(s, gaps)[:2]),
+        peers.boosting(gaps),
+        rows=300,
+        columns=8,
+    )
+case(
+    "fit regressor",
+    "rcs",
+    lambda s: fit(ACRegressor(), *p.plain(s)[::2]),
+    peers.REGRESSION,
+    rows=300,
+    columns=8,
+)
+case("fit mixture", "rc", lambda s: fit(ACDensity(), p.normals(s).X), rows=200, columns=4)
+for name, options in [
+    ('`structure="tree"`', {"structure": "tree"}),
+    ('`structure="additive", n_draws=0`', {"structure": "additive", "n_draws": 0}),
+]:
+    case(
+        f"fit {name}",
+        "rc",
+        lambda s, options=options: fit(ACClassifier(**options), *p.plain(s)[:2]),
+        peers.boosting(),
+        rows=300,
+        columns=8,
+    )
 case(
     "fit CNN",
     "rc",
@@ -136,11 +192,18 @@ case(
     columns=100,
 )
 case("fit rules", "rcs", rules)
-case("partial_fit", "rcsk", next_batch, rows=300)
 
+case = group("Predictions")
 case(
     "predict_proba", "rcsk", lambda s: partial(p.known(s).predict_proba, p.tables(s).X), peers.EXACT
 )
+for name, convert in ("array", pd.DataFrame.to_numpy), ("polars", from_polars):
+    case(
+        f"predict_proba, {name} of text",
+        "rcs",
+        lambda s, f=convert: partial(p.known(s).predict_proba, f(p.tables(s).X)),
+    )
+case("DifferentiableCircuit.vjp", "rcsk", pulled)
 case("predict", "rcsk", lambda s: partial(p.known(s).predict, p.tables(s).X))
 case(
     "predict_interval",
@@ -174,7 +237,12 @@ case(
     peers.boosted(True),
     rows=1,
 )
+case("with_prevalence", "cs", lambda s: partial(p.learned(s).with_prevalence, {"s001": 0.1}))
 case("score_samples", "rcsk", lambda s: partial(density(s).score_samples, p.tables(s).X))
 case("transform", "rcsk", lambda s: partial(density(s).transform, p.tables(s).X))
+
+case = group("Saving and exporting")
 case("save", "csk", lambda s: partial(saved, s))
 case("load", "csk", lambda s: partial(ACClassifier.load, saved(s)))
+case("to_onnx", "csk", lambda s: p.known(s).to_onnx)
+case("to_onnx no network", "c", lambda s: p.additive(s).to_onnx, columns=8)

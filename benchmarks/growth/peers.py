@@ -52,6 +52,19 @@ def boosted(gaps):
     return {name: partial(make, booster) for name, booster in _BOOSTERS.items()}
 
 
+def _regression(size):
+    from lightgbm import LGBMRegressor
+
+    return partial(LGBMRegressor(n_jobs=1, verbose=-1).fit, *p.plain(size)[::2])
+
+
+def _raters(size):
+    from crowdkit.aggregation import DawidSkene
+
+    votes = p.raters(size)[1].stack().dropna().rename_axis(["task", "worker"])
+    return partial(DawidSkene().fit, votes.rename("label").reset_index())
+
+
 def _exact(engine, size):
     network, X, _ = p.tables(size)
     return partial(pyagrum_answers(network, "y", X, engine), size.rows)
@@ -107,3 +120,4 @@ LOGISTIC = {"scikit-learn": _logistic}
 EXACT = {f"pyAgrum {engine}": partial(_exact, engine) for engine in _ENGINES}
 MARGINALS = {f"pyAgrum {engine}": partial(_marginals, engine) for engine in _ENGINES}
 SAMPLE, LINES, SHAPLEY = {"pyAgrum": _sample}, {"pgmpy": _lines}, {"shap": _shapley}
+REGRESSION, RATERS = {"LightGBM": _regression}, {"crowd-kit": _raters}

@@ -49,6 +49,13 @@ class Problem(NamedTuple):
         return self.network.forget(*self.network.names)
 
 
+def forget() -> None:
+    """Have every problem made anew."""
+    for value in globals().values():
+        if hasattr(value, "cache_clear"):
+            value.cache_clear()
+
+
 def with_gaps(X: pd.DataFrame) -> pd.DataFrame:
     return X.mask(np.random.default_rng(1).random(X.shape) < GAPS)
 

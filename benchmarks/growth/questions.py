@@ -8,9 +8,17 @@ import numpy as np
 
 from benchmarks.growth import peers
 from benchmarks.growth import problems as p
-from benchmarks.growth.case import case
-from benchmarks.growth.fits import FOLDER
-from skbk import Network, SequenceClassifier, datasets, inspection, plan_circuit, plot
+from benchmarks.growth.case import group
+from benchmarks.growth.fits import FOLDER, images
+from skbk import (
+    Network,
+    SequenceClassifier,
+    ShapeNoiseGenerator,
+    datasets,
+    inspection,
+    plan_circuit,
+    plot,
+)
 
 
 def ask(function, *arguments, **options):
@@ -52,6 +60,7 @@ def drawn(display, *arguments):
 
 
 ALL = "rcsk"
+case = group("Questions")
 case("posterior", ALL, ask(inspection.posterior), peers.MARGINALS)
 case(
     "posterior lines",
@@ -106,9 +115,18 @@ case("state_labels", "s", lambda s: partial(inspection.state_labels, p.known(s),
 case("check_knowledge", ALL, check(p.tables), rows=500, columns=10)
 case("check_knowledge float", "rc", check(p.normals), rows=500, columns=10)
 case("check_knowledge noisy-OR", "rc", check(p.causes), rows=500)
+
+case = group("Sequences")
+case(
+    "predict_proba sequences",
+    "rck",
+    lambda s: partial(tracker(s)[0].predict_proba, tracker(s)[1]),
+    columns=3,
+)
 for function in inspection.filtered, inspection.smoothed, inspection.forecast, inspection.best_path:
     case(function.__name__, "rck", lambda s, f=function: partial(f, *tracker(s), "y"), columns=3)
 
+case = group("Networks and their files")
 case("Network", "csk", lambda s: partial(Network, p.table_nodes(s)), columns=100)
 case("Network noisy-OR", "c", lambda s: partial(p.causes.__wrapped__, s), rows=1, columns=100)
 case("Network.do", "csk", lambda s: partial(p.tables(s).network.do, {"h0": "s000"}), columns=100)
@@ -128,6 +146,7 @@ for ending in "bif", "xdsl", "json":
         columns=100,
     )
 
+case = group("Data sets and displays")
 for make in datasets.make_digits, datasets.make_rectangles:
     case(
         make.__name__,
@@ -137,6 +156,12 @@ for make in datasets.make_digits, datasets.make_rectangles:
     )
 for make in datasets.make_student, datasets.make_ten_nodes:
     case(make.__name__, "r", lambda s, f=make: partial(f, s.rows), rows=10_000)
+case(
+    "ShapeNoiseGenerator",
+    "rc",
+    lambda s: partial(ShapeNoiseGenerator(random_state=0).fit_transform, images(s)[0]),
+    columns=100,
+)
 
 case("NetworkDisplay", "c", lambda s: partial(drawn, plot.NetworkDisplay, p.known(s)), columns=5)
 case("TableDisplay", "sk", lambda s: partial(drawn, plot.TableDisplay, p.learned(s), "x0"))
