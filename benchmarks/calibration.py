@@ -34,12 +34,12 @@ from skbk import (
     Table,
 )
 from skbk._network import Family
-from skbk._network.kinds.additive import SPREADS
 from skbk._network.kinds.effects import SCALE_SPREAD
 from skbk._network.kinds.envelope import DECAY, LEVEL, NOISE, SOFTNESS, TAILS, TREND
 from skbk._network.kinds.group import WEIGHT_SPREAD
 from skbk._network.kinds.linear import _FREE_SPREAD, _SIGNED_SPREAD
 from skbk._network.kinds.regression import _GAP_SPREAD, _INTERCEPT_SPREAD
+from skbk._network.kinds.shapes import SPREADS
 
 ALPHA, STRENGTH = 0.5, 10.0
 #: The numbers of states of the parents, a and b.

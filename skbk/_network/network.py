@@ -1,28 +1,37 @@
 """An immutable Bayesian network with knowledge attached."""
 
-import graphlib
-import numbers
 import os
-import warnings
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from skbk._base.messages import abridged, repeated
+from skbk._base.messages import abridged
+from skbk._network.binding import (
+    bind_constraint,
+    bind_node,
+    bind_utilities,
+    check_no_decision,
+    family_of,
+    in_force,
+    index_nodes,
+    known_names,
+    lacking_states,
+    parents_first,
+    read_n_points,
+    rests_on_states,
+    state_moments,
+)
 from skbk._network.consistency import find_contradiction
 from skbk._network.constraint import SELECTION, Constraint
 from skbk._network.content import Content
 from skbk._network.intervention import set_to
-from skbk._network.kinds.decision import Decision
-from skbk._network.kinds.gaussian import Gaussian
 from skbk._network.kinds.knowledge import Factor, Knowledge
-from skbk._network.kinds.table import Table
 from skbk._network.node import Node, closest_variable
 from skbk._network.ties import join_ties, share_knowledge
 from skbk._network.utility import Utility
-from skbk._network.variables import Family, Variable, as_names, by_label, check_ordered
+from skbk._network.variables import Family, Variable, by_label, check_ordered
 
 
 class Network(Content):
@@ -68,26 +77,28 @@ class Network(Content):
         utilities: Iterable[Utility] = (),
         n_points: int | None = None,
     ) -> None:
-        by_name = _index(nodes)
-        self.__dict__["_order"] = _sort(by_name)
+        by_name = index_nodes(nodes)
+        self.__dict__["_order"] = parents_first(by_name)
         check_ordered(inputs, "The inputs")
-        self.inputs = None if inputs is None else _known(inputs, by_name, "inputs")
-        self.ties = join_ties([_known(group, by_name, "A tie") for group in ties], list(by_name))
+        self.inputs = None if inputs is None else known_names(inputs, by_name, "inputs")
+        self.ties = join_ties(
+            [known_names(group, by_name, "A tie") for group in ties], list(by_name)
+        )
         alike: dict[Hashable, Knowledge] = {}
-        bound = {name: _bind(node, by_name, alike) for name, node in by_name.items()}
+        bound = {name: bind_node(node, by_name, alike) for name, node in by_name.items()}
         if any(node.continuous for node in by_name.values()):
-            _state_moments(by_name, bound)
+            state_moments(by_name, bound)
         for group in self.ties:
-            _check_no_decision(group, by_name, "A tie")
-            families = [_family(bound[name], bound) for name in group]
+            check_no_decision(group, by_name, "A tie")
+            families = [family_of(bound[name], bound) for name in group]
             shared = share_knowledge([bound[name] for name in group], families)
             bound.update(zip(group, shared))
         self.nodes = tuple(bound.values())
-        self.constraints = tuple(_bind_constraint(c, by_name) for c in constraints)
+        self.constraints = tuple(bind_constraint(c, by_name) for c in constraints)
         if self.constraints:
             self._check_constraints()
-        self.utilities = _bind_utilities(utilities, by_name)
-        self.n_points = _read_n_points(n_points)
+        self.utilities = bind_utilities(utilities, by_name)
+        self.n_points = read_n_points(n_points)
 
     @classmethod
     def from_edges(cls, edges: Any) -> "Network":
@@ -168,7 +179,7 @@ class Network(Content):
 
     def with_nodes(self, *nodes: Node) -> "Network":
         """Add nodes, in place of any that have the same names."""
-        new = _index(nodes, empty=True)
+        new = index_nodes(nodes, empty=True)
         for name, node in new.items():
             if name in self and node.variable != self[name].variable:
                 self._check_nothing_rests_on(node.variable, new)
@@ -189,13 +200,13 @@ class Network(Content):
         """Give the nodes that `do` puts in, or refuse the intervention."""
         if not isinstance(settings := by_label(settings), Mapping):
             raise TypeError(f"An intervention is a dict such as {{'a': 'yes'}}; got {settings!r}.")
-        for name in _known(settings, self._by_name, "The intervention"):
+        for name in known_names(settings, self._by_name, "The intervention"):
             self.check_unconstrained(self.consequences(name), f"setting {name!r}")
         return tuple(set_to(self[name], value) for name, value in settings.items())
 
     def with_utilities(self, *utilities: Utility) -> "Network":
         """Add utilities, in place of any that have the same names."""
-        new = _bind_utilities(utilities, self._by_name)
+        new = bind_utilities(utilities, self._by_name)
         return self.rebuilt(utilities={u.name: u for u in (*self.utilities, *new)}.values())
 
     def rebuilt(self, **changes: Any) -> "Network":
@@ -209,14 +220,14 @@ class Network(Content):
         group of tied variables goes by its first name.
         """
         estimates = dict(estimates)
-        _known(estimates, self._by_name, "The call")
+        known_names(estimates, self._by_name, "The call")
         for first, *others in self.ties:
             if not estimates.keys().isdisjoint(others):
                 raise ValueError(f"Give the estimate of the tied {abridged(others)} as {first!r}.")
             if first in estimates:
                 estimates.update(dict.fromkeys(others, estimates[first]))
         return self._with_knowledge(
-            _in_force(node, estimates[node.name], node.stated) if node.name in estimates else node
+            in_force(node, estimates[node.name], node.stated) if node.name in estimates else node
             for node in self.nodes
         )
 
@@ -225,7 +236,7 @@ class Network(Content):
         """The network as it was stated, without any estimate."""
         if not any(node.fitted for node in self.nodes):
             return self
-        return self._with_knowledge(_in_force(node, node.stated, None) for node in self.nodes)
+        return self._with_knowledge(in_force(node, node.stated, None) for node in self.nodes)
 
     def _with_knowledge(self, nodes: Iterable[Node]) -> "Network":
         """Take nodes that differ in knowledge alone, and keep what is known about the graph."""
@@ -264,11 +275,11 @@ class Network(Content):
 
     @cached_property
     def _order(self) -> tuple[str, ...]:
-        return _sort(self._by_name)
+        return parents_first(self._by_name)
 
     def consequences(self, *names: str) -> list[str]:
         """List variables and their descendants, in `order`. No path runs on into a decision."""
-        found = set(_known(names, self._by_name, "The call"))
+        found = set(known_names(names, self._by_name, "The call"))
         for name in self.order:
             if not found.isdisjoint(self._by_name[name].parents) and name not in self.decisions:
                 found.add(name)
@@ -290,7 +301,7 @@ class Network(Content):
         return {}
 
     def _with_inputs(self, name: str) -> Family:
-        family = _family(self[name], self._by_name)
+        family = family_of(self[name], self._by_name)
         if not self[name].knowledge.reads_states:
             return family
         inputs = [self[v.name] for v in family.parents if v.states]
@@ -364,7 +375,7 @@ class Network(Content):
         return self
 
     def _with_tied(self, names: Sequence[str]) -> list[Node]:
-        chosen = set(_known(names, self._by_name, "The call"))
+        chosen = set(known_names(names, self._by_name, "The call"))
         chosen.update(*(group for group in self.ties if not chosen.isdisjoint(group)))
         return [node for node in self.nodes if node.name in chosen]
 
@@ -375,7 +386,7 @@ class Network(Content):
         if not (new.reorders(old) or moved):
             return
         children = (n for n in self.nodes if name in n.parents and n.name not in replaced)
-        users = [n.name for n in children if _rests_on_states(n, by_value=bool(moved))]
+        users = [n.name for n in children if rests_on_states(n, by_value=bool(moved))]
         users += [c.name for c in self.constraints if name in c.variables]
         users += [u.name for u in self.utilities if name in u.variables]
         if users:
@@ -399,165 +410,6 @@ class Network(Content):
     def _supports(self, name: str) -> list[Factor]:
         """Give a variable's factors, unless its states are open or it depends on the row."""
         node = self[name]
-        if node.knowledge.per_row or _undeclared(node, self._by_name):
+        if node.knowledge.per_row or lacking_states(node, self._by_name):
             return []
         return node.knowledge.factors(self.family(name))
-
-
-def _index(nodes: Iterable[Node], empty: bool = False) -> dict[str, Node]:
-    nodes = list(nodes)
-    if others := [node for node in nodes if not isinstance(node, Node)]:
-        raise TypeError(
-            f"A network is made of Node objects; got {others[0]!r}. "
-            "For a list of edges, use Network.from_edges."
-        )
-    if not (nodes or empty):
-        raise ValueError("A network needs at least one node.")
-    if twice := repeated(node.name for node in nodes):
-        raise ValueError(f"Several nodes are named {twice}. Give each its own name.")
-    return {node.name: node for node in nodes}
-
-
-def _known(names: Iterable[str], nodes: dict[str, Node], where: str) -> tuple[str, ...]:
-    names = as_names(names)
-    for name in names:
-        if not isinstance(name, str):
-            raise TypeError(f"{where} takes names one by one; got {name!r}. Unpack a list with *.")
-        if name not in nodes:
-            raise ValueError(
-                f"{where} names {name!r}, which is no variable. "
-                + closest_variable(name, nodes.values())
-            )
-    if twice := repeated(names):
-        raise ValueError(f"{where} names {twice} more than once. Remove the repeats.")
-    return tuple(map(str, names))
-
-
-def _sort(nodes: dict[str, Node]) -> tuple[str, ...]:
-    graph = {name: node.parents for name, node in nodes.items()}
-    if not nodes.keys() >= set().union(*graph.values()):
-        for name, parents in graph.items():
-            _known(parents, nodes, f"The parent list of {name!r}")
-    try:
-        return tuple(graphlib.TopologicalSorter(graph).static_order())
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise ValueError(f"The network has the cycle {cycle}. Remove one of its edges.") from None
-
-
-def _undeclared(node: Node, nodes: dict[str, Node]) -> list[str]:
-    return [name for name in (node.name, *node.parents) if nodes[name].states is None]
-
-
-def _family(node: Node, nodes: dict[str, Node]) -> Family:
-    if undeclared := _undeclared(node, nodes):
-        raise ValueError(
-            f"What is stated about {node.name!r} needs the states of {undeclared}. "
-            "Declare them, as a list, Bins(...) or float."
-        )
-    return Family(node.variable, tuple([nodes[name].variable for name in node.parents]))
-
-
-def _rests_on_states(node: Node, by_value: bool = False) -> bool:
-    """Say whether knowledge holds anything about particular states, or else only their ranks."""
-    knowledge = node.knowledge
-    if by_value:
-        return knowledge != knowledge.forget()
-    return knowledge not in (Table(), Decision())
-
-
-def _in_force(node: Node, knowledge: Knowledge, superseded: Knowledge | None) -> Node:
-    """Give a node other knowledge that is already bound to its family."""
-    family = vars(node).get("_family")
-    return node.replace(knowledge=knowledge, superseded=superseded, _family=family)
-
-
-def _bind(node: Node, nodes: dict[str, Node], alike: dict[Hashable, Knowledge]) -> Node:
-    """Validate and tabulate a node's knowledge, once for each family that it finds itself in.
-
-    Nodes that are given the very same table share one reading of it, which `alike` keeps.
-    """
-    if node.knowledge.is_decision:
-        # Whatever is forgotten, there is nothing to learn; nor do its parents need states yet.
-        node.knowledge.bind(_family(node.replace(parents=()), nodes))
-        return node if node.fixed else node.replace(fixed=True)
-    if _undeclared(node, nodes) and node.knowledge in (Table(), Gaussian()) and not node.fixed:
-        return node
-    family = _family(node, nodes)
-    if (old := vars(node).get("_family")) == family:
-        return _checked(node)
-    for before, after in zip(old.members, family.members) if old else ():
-        if after.reorders(before) and _rests_on_states(node):
-            raise ValueError(
-                f"What is stated about {node.name!r} follows the order {abridged(before.states)} "
-                f"of the states of {after.name!r}. Keep that order, or state it anew."
-            )
-    superseded = node.stated.bind(family) if node.fitted else None
-    if (key := node.knowledge.likeness(family)) is None or key not in alike:
-        alike[key] = node.knowledge.bind(family)
-    return _checked(node.replace(knowledge=alike[key], superseded=superseded, _family=family))
-
-
-def _state_moments(stated: dict[str, Node], bound: dict[str, Node]) -> None:
-    """Give continuous variables the distributions that their children state for them."""
-    for node in (
-        node for node in stated.values() if node.knowledge is not bound[node.name].knowledge
-    ):
-        for name, moments in node.knowledge.stated_moments(_family(node, stated)).items():
-            parent, normal = bound[name], Gaussian(*moments)
-            if not (parent.parents or parent.knowledge.has_prior or parent.knowledge.given):
-                bound[name] = _bind(parent.replace(knowledge=normal, fixed=True), stated, {})
-            elif parent.parents or parent.knowledge != normal.bind(_family(parent, stated)):
-                warnings.warn(
-                    f"The network says how {name!r} is distributed, so its gaps follow that and "
-                    f"not the moments that {node.name!r} states. Drop those.",
-                    stacklevel=3,
-                )
-
-
-def _checked(node: Node) -> Node:
-    if node.fixed and not node.knowledge.given:
-        raise ValueError(f"{node.name!r} cannot be fixed: not all its probabilities are given.")
-    return node
-
-
-def _bind_constraint(constraint: Constraint, nodes: dict[str, Node]) -> Constraint:
-    if not isinstance(constraint, Constraint):
-        raise TypeError(f"A constraint is a Constraint or a Never; got {constraint!r}.")
-    names = _known(constraint.variables, nodes, repr(constraint.name))
-    _check_no_decision(names, nodes, repr(constraint.name))
-    bound = constraint.bind([nodes[name].variable for name in names])
-    if not bound.allowed.any():
-        raise ValueError(f"{constraint.name!r} allows nothing. Allow at least one combination.")
-    return bound
-
-
-def _check_no_decision(names: Sequence[str], nodes: dict[str, Node], where: str) -> None:
-    if decisions := [name for name in names if nodes[name].knowledge.is_decision]:
-        raise ValueError(
-            f"{where} is about probabilities, and the decision {decisions[0]!r} has none. Leave "
-            "it out. To rule out an action in some cases, give it a prohibitive Cost there."
-        )
-
-
-def _bind_utilities(utilities: Iterable[Utility], nodes: dict[str, Node]) -> tuple[Utility, ...]:
-    bound = []
-    for utility in utilities:
-        if not isinstance(utility, Utility):
-            advice = " Unpack a list with *." if isinstance(utility, list | tuple) else ""
-            raise TypeError(f"A utility is a Utility or a Cost; got {utility!r}.{advice}")
-        names = _known(utility.variables, nodes, f"The utility {utility.name!r}")
-        bound.append(utility.bind([nodes[name].variable for name in names]))
-    if twice := repeated([*nodes, *(utility.name for utility in bound)] if bound else ()):
-        raise ValueError(f"{twice} name several utilities or variables. Give each its own name.")
-    return tuple(bound)
-
-
-def _read_n_points(n_points: object) -> int | None:
-    if n_points is None:
-        return None
-    if isinstance(n_points, bool) or not isinstance(n_points, numbers.Integral):
-        raise TypeError(f"n_points must be a positive integer or None; got {n_points!r}.")
-    if int(n_points) < 1:
-        raise ValueError(f"n_points must be a positive integer or None; got {n_points!r}.")
-    return int(n_points)

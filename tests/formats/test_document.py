@@ -7,7 +7,7 @@ from skbk import Bins, Function, Network, Never, Node, Table
 from skbk._formats import read_document, write_document
 from skbk._formats.document import network_from_record, network_record
 from skbk._network import Entries, Gaussian, Knowledge, Logistic, Monotone, NoisyMAX, NoisyOR
-from skbk._network.kinds.knowledge import softmax
+from skbk._network.kinds.softmax import softmax
 from tests.formats.helpers import garden
 from tests.formats.version_1.kinds import Cited
 from tests.networks import random_network

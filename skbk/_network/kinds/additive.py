@@ -21,23 +21,12 @@ from skbk._network.kinds.reading import Cases, all_read, shares_of
 from skbk._network.kinds.records import Record, known, read_numbers, read_parents
 from skbk._network.kinds.regression import NO_COLUMN, Regression
 from skbk._network.kinds.regression_groups import FactorLogs
+from skbk._network.kinds.shapes import CLAIMS, UNCLAIMED, Side, main_shapes, pair_shapes
 from skbk._network.kinds.views import Grid, coefficient_grid
 from skbk._network.kinds.warp import STRAIGHT, Warp
 from skbk._network.kinds.warping import choose_warp, choose_warps
 from skbk._network.variables import Family, Variable, as_names
 
-#: What can be said of a curve, as the arguments and files spell it: its sign, and its bend.
-CLAIMS = {
-    None: (0, 0),
-    "increasing": (1, 0),
-    "decreasing": (-1, 0),
-    "u_shaped": (0, 1),
-    "peaked": (0, -1),
-}
-#: Prior sds for one parent alone, on the log-odds. With d parents each has 1 / sqrt(d) of these.
-SPREADS = {"claimed": 1.4, "line": 0.6, "ramp": 0.25, "level": 0.8, "pair": 0.6}
-#: Where some effects have claims, the others are those about which people know less, and weaker.
-UNCLAIMED = 0.65
 MAX_VALUES = 200_000
 
 
@@ -181,7 +170,7 @@ class Additive(Regression):
     def _parts(self) -> list[slice]:
         """The rows of `values` for the intercepts, each parent and each pair."""
         lengths = [len(shares) for shares in self.shares]
-        grids = [self._hats(i).shape[1] * self._hats(j).shape[1] for i, j in self.pairs]
+        grids = [self._side(i).hats.shape[1] * self._side(j).hats.shape[1] for i, j in self.pairs]
         return consecutive([self.intercepts.stop, *lengths, *grids])
 
     def warped(
@@ -218,26 +207,21 @@ class Additive(Regression):
                 )
         return self._with_rows(values, sample_weight, True)
 
-    def _axis(self, i: int) -> tuple[Knots, int]:
-        """Give a parent's knots or states from low to high, and their direction among the rows."""
-        if self.sizes[i]:
-            return Knots(np.arange(self.sizes[i], dtype=float), self.shares[i]), self.directions[i]
-        return Knots(self.knots[i], self.shares[i]), 1
-
-    def _hats(self, i: int) -> np.ndarray:
-        """Give each knot's or state's shares in the points of a pair's grid, which has few."""
-        shares = self.shares[i]
-        if self.sizes[i] or len(shares) <= 2:
-            return np.eye(len(shares))
-        ranks = np.cumsum(shares) - shares / 2
-        return np.transpose([np.interp(ranks, [0.1, 0.5, 0.9], hat) for hat in np.eye(3)])
+    def _side(self, i: int) -> Side:
+        if not self.sizes[i]:
+            return Side(Knots(self.knots[i], self.shares[i]), 1, False, self.claims[i])
+        states = Knots(np.arange(self.sizes[i], dtype=float), self.shares[i])
+        return Side(states, self.directions[i], True, self.claims[i])
 
     def effects(self) -> list[Effect]:
         share = self._strong * max(len(self.claims), 1) ** -0.5
         # All effects average to zero, so a typical case has the intercepts alone.
         effects = self._intercept_effects(0.0, self._doubt_of_row)
-        shaped = [*map(self._main_shapes, range(len(self.claims)))]
-        shaped += itertools.starmap(self._pair_shapes, self.pairs)
+        sides = [*map(self._side, range(len(self.claims)))]
+        shaped = [
+            *map(main_shapes, sides),
+            *(pair_shapes(sides[i], sides[j]) for i, j in self.pairs),
+        ]
         for rows, (shapes, form, spread) in zip(self._parts[1:], shaped):
             if shapes.shape[1]:
                 spread = (
@@ -260,38 +244,6 @@ class Additive(Regression):
             return effect._replace(centre=centre, spread=spread, trust="given")
         centre = nnls(effect.shapes, given[:, 0])[0] + 1e-12 * spread
         return effect._replace(form=Form.POSITIVE, centre=centre, spread=spread, trust="given")
-
-    def _main_shapes(self, i: int) -> tuple[np.ndarray, Form, np.ndarray | float]:
-        (knots, direction), (sign, bend) = self._axis(i), CLAIMS[self.claims[i]]
-        if (n := len(knots.values)) == 1:
-            return np.zeros((1, 0)), Form.FREE, 0.0
-        if bend:
-            return bend * knots.hinges()[::direction], Form.MIXTURE, 2 * SPREADS["claimed"]
-        if self.sizes[i] > 2 and not sign:
-            return (np.eye(n) - 1 / n) * np.sqrt(n / (n - 1)), Form.FREE, SPREADS["level"]
-        lines, ramps = knots.lines(), knots.ramps()
-        shapes = (np.hstack([lines, ramps]) - knots.shares @ np.hstack([lines, ramps]))[::direction]
-        if sign:
-            return sign * shapes, Form.MIXTURE, SPREADS["claimed"]
-        line = SPREADS["line"] * (2 / lines.shape[1]) ** 0.5
-        return shapes, Form.FREE, np.repeat([line, SPREADS["ramp"]], [len(lines.T), len(ramps.T)])
-
-    def _pair_shapes(self, i: int, j: int) -> tuple[np.ndarray, Form, float]:
-        """Give shapes on a pair's grid that keep the signs of both, whatever the other's value."""
-        sides, typical = [], []
-        for k in (i, j):
-            n, sign = self._hats(k).shape[1], CLAIMS[self.claims[k]][0]
-            typical.append(self.shares[k] @ self._hats(k))
-            sides.append(np.tri(n, n - 1, -1)[:: sign * self._axis(k)[1]] if sign else np.eye(n))
-        signed = [bool(self.claims[k]) for k in (i, j)]
-        if not any(signed):
-            centred = [side - mean @ side for side, mean in zip(sides, typical)]
-            return 2 * np.kron(*centred), Form.FREE, SPREADS["pair"]
-        shapes = np.kron(*sides)
-        if all(signed):
-            # Either only both together raise the odds, or any one of them suffices.
-            shapes = np.hstack([shapes, 1 - np.kron(1 - sides[0], 1 - sides[1])])
-        return 4 * (shapes - np.kron(*typical) @ shapes), Form.MIXTURE, 2 * SPREADS["pair"]
 
     def _spans_pair(self, family: Family) -> bool:
         axes = family.discrete
@@ -358,8 +310,8 @@ class Additive(Regression):
         places, on_grid, shares = np.zeros((3, len(self.values)))
         parents, paired = np.zeros((len(read), 3), dtype=np.int64), set().union(*self.pairs)
         for line, i in zip(parents, read):
-            rows, hats = self._parts[1 + i], self._hats(i)
-            places[rows], shares[rows] = self._axis(i)[0]
+            rows, hats = self._parts[1 + i], self._side(i).hats
+            places[rows], shares[rows] = self._side(i).knots
             on_grid[rows] = hats @ np.arange(hats.shape[1])
             line[:] = rows.start, rows.stop, hats.shape[1] * (i in paired)
         grids = self._parts[1 + len(self.claims) :]
@@ -387,7 +339,7 @@ class Additive(Regression):
         """Each parent's effect, with those of its pairs averaged over the other parent."""
         effects = [self.values[rows] for rows in self._parts[1 : 1 + len(self.claims)]]
         for (i, j), rows in zip(self.pairs, self._parts[1 + len(self.claims) :]):
-            one, other = self._hats(i), self._hats(j)
+            one, other = self._side(i).hats, self._side(j).hats
             grid = self.values[rows].reshape(one.shape[1], other.shape[1], -1)
             effects[i] = effects[i] + np.einsum("ka,abo,b->ko", one, grid, self.shares[j] @ other)
             effects[j] = effects[j] + np.einsum("kb,abo,a->ko", other, grid, self.shares[i] @ one)

@@ -8,8 +8,9 @@ import numpy as np
 
 from skbk._network.content import frozen
 from skbk._network.kinds.gaussian import Gaussian
-from skbk._network.kinds.knowledge import Knowledge, Known
+from skbk._network.kinds.knowledge import Knowledge
 from skbk._network.kinds.listing import Listing, Seen, Term
+from skbk._network.kinds.parametric import Known
 from skbk._network.kinds.records import Record, read_numbers, read_parents
 from skbk._network.kinds.scores import Scores
 from skbk._network.kinds.views import Grid

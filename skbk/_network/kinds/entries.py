@@ -9,8 +9,9 @@ import numpy as np
 from skbk._network.content import frozen
 from skbk._network.kinds.bounded import EntriesGroup
 from skbk._network.kinds.group import Grouped, for_autograd
-from skbk._network.kinds.knowledge import Parametric, Prior
+from skbk._network.kinds.knowledge import Prior
 from skbk._network.kinds.listing import Listing, table_listing
+from skbk._network.kinds.parametric import Parametric
 from skbk._network.kinds.partial import read_entries, read_rows
 from skbk._network.kinds.records import Record, as_rows, known, read_numbers
 from skbk._network.kinds.simplex import TOLERANCE, middle, tighten

@@ -10,7 +10,8 @@ import numpy as np
 from skbk._network.calls import by_name, on_each_cell
 from skbk._network.expressions import is_linear, read, runnable, spelled, trace
 from skbk._network.kinds.gaussian import Gaussian
-from skbk._network.kinds.knowledge import Knowledge, Known
+from skbk._network.kinds.knowledge import Knowledge
+from skbk._network.kinds.parametric import Known
 from skbk._network.kinds.records import Record
 from skbk._network.kinds.rounding import carried
 from skbk._network.variables import Family

@@ -11,12 +11,10 @@ from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from autograd.extend import defvjp, primitive
 
 from skbk._network.content import Content, frozen
 from skbk._network.kinds.listing import Listing, Term, table_listing
 from skbk._network.kinds.records import Record
-from skbk._network.kinds.rounding import half_of_last_digit
 from skbk._network.kinds.scores import Scores
 from skbk._network.kinds.views import Causes, Grid, LinearTerms, table_grid
 from skbk._network.kinds.warp import STRAIGHT, Warp
@@ -399,63 +397,6 @@ class Knowledge(Content):
         return f"{type(self).__name__}({'...' if self.given else ''})"
 
 
-class Parametric(Knowledge):
-    """A kind whose arguments can be read into arrays only once its family is known."""
-
-    #: The constructor's arguments. Binding replaces them with the kind's other attributes.
-    arguments: dict[str, Any]
-
-    @property
-    def bound(self) -> bool:
-        """Whether the arguments have been read."""
-        return "arguments" not in vars(self)
-
-    def _read_as(self, **attributes: Any) -> Self:
-        """Return the bound knowledge that has these attributes in place of its arguments."""
-        read = self.replace(**attributes)
-        del vars(read)["arguments"]
-        return read
-
-
-class Known(Parametric):
-    """A kind with continuous members and nothing to learn. It defines `rounded_density`."""
-
-    per_row = True
-    learns = False
-    #: The number of states of each parent, and then of the variable; 0 if it is continuous.
-    sizes: tuple[int, ...]
-
-    @property
-    def given(self) -> bool:
-        return True
-
-    @property
-    def has_prior(self) -> bool:
-        return False
-
-    @property
-    def calibrates(self) -> bool:
-        return False
-
-    def n_weights(self, family: Family) -> int:
-        return 0
-
-    def log_density(self, weights: Any, family: Family, values: np.ndarray) -> Any:
-        return self.given_density(family, values)
-
-    def given_density(self, family: Family, values: np.ndarray) -> np.ndarray:
-        return self.rounded_density(family, values, half_of_last_digit(values))
-
-    def _by_cell(self, family: Family, texts: list[str]) -> list[str]:
-        """Say for which states of the discrete parents each text holds, unless all are alike."""
-        if len(set(texts)) == 1:
-            return texts[:1]
-        parents = tuple(v for v in family.parents if v.states)
-        rows = (zip(parents, row) for row in family._replace(parents=parents).rows())
-        cells = (", ".join(f"{v.name}={state}" for v, state in row) for row in rows)
-        return [f"{text} for {cell}" for text, cell in zip(texts, cells)]
-
-
 def _draw(rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
     sums = np.cumsum(rows, axis=-1)
     return np.sum(sums <= rng.random((n_rows, 1)) * sums[..., -1:], axis=-1)
@@ -473,18 +414,3 @@ def _brief(value: Any) -> str:
     if all(item == "None" for item in items):
         return "None"
     return f"[{', '.join(items if len(items) <= 8 else [*items[:8], '...'])}]"
-
-
-@primitive
-def softmax(logits: np.ndarray, possible: np.ndarray | bool = True) -> np.ndarray:
-    """Normalise along the last axis. Impossible entries are exactly zero, and no others are."""
-    masked = np.where(possible, logits, -np.inf)
-    powers = np.exp(masked - masked.max(axis=-1, keepdims=True))
-    return np.maximum(powers / powers.sum(axis=-1, keepdims=True), TINY * possible)
-
-
-def _softmax_vjp(table: np.ndarray, *_: Any, **__: Any) -> Any:
-    return lambda slope: table * (slope - (slope * table).sum(axis=-1, keepdims=True))
-
-
-defvjp(softmax, _softmax_vjp)

@@ -17,8 +17,9 @@ from skbk._base.messages import abridged
 from skbk._network.content import frozen
 from skbk._network.kinds.causes import NoisyGroup
 from skbk._network.kinds.group import Grouped, for_autograd
-from skbk._network.kinds.knowledge import TINY, Factor, Parametric, Prior
+from skbk._network.kinds.knowledge import TINY, Factor, Prior
 from skbk._network.kinds.listing import NO_ROWS, Listing, Seen, Term
+from skbk._network.kinds.parametric import Parametric
 from skbk._network.kinds.records import Record, known, read_numbers, read_parents
 from skbk._network.kinds.table import read_table
 from skbk._network.kinds.views import Causes, Grid, settings

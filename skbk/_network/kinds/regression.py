@@ -22,10 +22,11 @@ from skbk._network.kinds.group import (
     Member,
 )
 from skbk._network.kinds.interpolation import LazyDesign
-from skbk._network.kinds.knowledge import TINY, Knowledge, Parametric, Prior
+from skbk._network.kinds.knowledge import TINY, Knowledge, Prior
 from skbk._network.kinds.links import Gaps, Inputs, Layout, factor_logs, normal_form
 from skbk._network.kinds.listing import NO_ROWS, Seen, Term
 from skbk._network.kinds.moments import Moments, robust_units
+from skbk._network.kinds.parametric import Parametric
 from skbk._network.kinds.reading import Cases, Reader, all_read, shares_of
 from skbk._network.kinds.records import known, read_numbers
 from skbk._network.kinds.regression_groups import FactorLogs, RegressionGroup, TabulatedGroup

@@ -9,9 +9,10 @@ import numpy as np
 
 from skbk._network.calls import tabulate
 from skbk._network.content import frozen
-from skbk._network.kinds.knowledge import TINY, Knowledge, Prior, softmax
+from skbk._network.kinds.knowledge import TINY, Knowledge, Prior
 from skbk._network.kinds.plain import PlainGroup
 from skbk._network.kinds.records import Record, as_rows, read_numbers
+from skbk._network.kinds.softmax import softmax
 from skbk._network.labelled import labelled_rows
 from skbk._network.variables import Family, Variable, is_labelled
 

@@ -12,8 +12,9 @@ from skbk._base.messages import abridged
 from skbk._network.calls import by_name, on_each_cell
 from skbk._network.content import frozen
 from skbk._network.expressions import Symbol, paths
-from skbk._network.kinds.knowledge import Knowledge, Known
+from skbk._network.kinds.knowledge import Knowledge
 from skbk._network.kinds.logistic import Logistic
+from skbk._network.kinds.parametric import Known
 from skbk._network.kinds.partial import read_rows
 from skbk._network.kinds.records import Record, read_numbers
 from skbk._network.kinds.views import Grid, parent_states

@@ -15,7 +15,7 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import log_ndtr
 
 from skbk._network import Additive, Family, Network, Variable
-from skbk._network.kinds.additive import CLAIMS
+from skbk._network.kinds.shapes import CLAIMS
 from skbk.inspection._audit.claims import Claim, Fault
 from skbk.inspection._audit.measured import FreeFit
 from skbk.inspection._audit.observations import GAP, Observations
