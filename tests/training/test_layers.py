@@ -1,11 +1,14 @@
 """What the tuned constants of neural layers, and of columns' units, are for."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import digit_sums
 from skbk import ACClassifier, Neural
+from skbk._network.kinds import neural_group
 from skbk._network.kinds.moments import coefficient_units, robust_units, usual_change
 from skbk._training import end_to_end
 from tests.network.test_neural import fitted_ring, ring, single
@@ -67,6 +70,31 @@ def test_the_coordinates_of_weights_are_undone_and_transposed():
     assert_allclose(coordinates.moves(weights) @ slope, weights @ coordinates.pull(slope))
 
 
+def test_a_larger_image_has_more_stages_and_hardly_more_weights():
+    small, large = (single(Neural(image_shape=(n, n)), n * n)["y"].knowledge for n in (12, 24))
+    assert (small.filters, large.filters) == ((32,), (16, 32))
+    assert large.stack.size < small.stack.size + 5000
+
+
+def test_many_rows_go_through_wide_layers_in_pieces():
+    kind = single(Neural(1000))["y"].knowledge
+    tracemalloc.start()
+    logs, pull = neural_group._logs(kind, kind.stack.neutral(), np.ones((5000, 2)), None)
+    pull(logs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5000 * 1000 * 8 / 2
+
+
+def test_the_information_of_each_weight_is_probed_often_enough():
+    network, rng = single(Neural(()), 20), np.random.default_rng(0)
+    kind, X = network["y"].knowledge, rng.normal(size=(1024, 20))
+    group = kind._alone(network.family("y"))
+    found = group.summed_up(0, kind.stack.neutral(), [X], np.ones(1024), None, rng)["curvature"]
+    # At even odds, a row tells p (1 - p) x² about the weight of x.
+    assert np.abs(np.log(found / (1024 / 4))).mean() < 0.4
+
+
 @pytest.fixture
 def descents(monkeypatch):
     """The batches of each run of Adam, and its outcome."""
@@ -81,8 +109,9 @@ def descents(monkeypatch):
 
 
 def test_few_rows_have_enough_steps_and_do_not_creep_on(descents):
-    X = np.linspace(-1, 1, 30)[:, None] ** 3
-    ACClassifier(single(Neural(4, penalty=0), 1), "y", random_state=0).fit(X, X[:, 0] > 0)
+    X = np.linspace(-1, 1, 30)[:, None]
+    network = single(Neural(4, input_noise=0, penalty=0), 1)
+    ACClassifier(network, "y", validation_fraction=0, random_state=0).fit(X, X[:, 0] > 0)
     (n_batches, search), (_, finish) = descents
     assert n_batches >= 8 and len(search.loss_curve) < 100
     assert len(finish.loss_curve) > search.best_epoch / 3
