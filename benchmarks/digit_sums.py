@@ -1,10 +1,10 @@
-"""Learning scikit-learn's digits from the sums of pairs alone, beside PyTorch and KLay.
+"""Learning scikit-learn's digits from the sums of pairs alone, beside other libraries.
 
-    python -m benchmarks.digit_sums [pairs] [numbers] [circuits] [--repeats 3]
+    python -m benchmarks.digit_sums [pairs] [numbers] [circuits] [--repeats 3] [--first-seed 0]
 
-"pairs" needs torch, and "circuits" also klaycircuits and pysdd. Times are of the processor, with
-one thread. PyTorch gets the same layers, and a fixed number of epochs with no held-out rows: about
-the fewest that reached its best accuracy on other seeds.
+"pairs" needs torch, and "circuits" also klaycircuits and deepproblog. Times are of the processor,
+with one thread. PyTorch gets the same layers, and a fixed number of epochs with no held-out rows:
+about the fewest that reached its best accuracy on other seeds.
 """
 
 import argparse
@@ -129,12 +129,12 @@ def percent(shares: Any) -> str:
     return f"{shares.mean():.1f} ± {shares.std():.1f} ({shares.min():.1f})"
 
 
-def pairs(repeats: int) -> None:
+def pairs(seeds: range) -> None:
     """Compare each kind with PyTorch, after a run of each that loads its code."""
     lines = []
     for model, (kind, *settings) in MODELS.items():
-        ours(kind, 1, repeats), by_hand(model, 1, *settings[1:], 0)
-        runs = [(*ours(kind, 1, s), *by_hand(model, *settings, s)) for s in range(repeats)]
+        ours(kind, 1, seeds.stop), by_hand(model, 1, *settings[1:], 0)
+        runs = [(*ours(kind, 1, s), *by_hand(model, *settings, s)) for s in seeds]
         right, seconds, peer_right, peer_seconds = np.transpose(runs)
         times = seconds.mean(), peer_seconds.mean(), seconds.mean() / peer_seconds.mean()
         lines.append([model, percent(right), percent(peer_right), *(f"{t:.2f}" for t in times)])
@@ -142,11 +142,11 @@ def pairs(repeats: int) -> None:
     print(markdown_table(header, lines), end="\n\n", flush=True)
 
 
-def numbers(repeats: int) -> None:
+def numbers(seeds: range) -> None:
     """Train on longer numbers, made of the same 1,200 images."""
     lines = []
     for n_digits in (1, 2, 3):
-        right, seconds = zip(*(ours(IMAGE, n_digits, seed) for seed in range(repeats)))
+        right, seconds = zip(*(ours(IMAGE, n_digits, seed) for seed in seeds))
         sizes = N_TRAINING_IMAGES // (2 * n_digits), 2 * 10**n_digits - 1
         lines.append([n_digits, *sizes, percent(right), f"{np.mean(seconds):.1f}"])
     header = ["Digits", "Rows", "Possible sums", "Right, %", "Seconds"]
@@ -178,12 +178,47 @@ def klay_module(n_digits: int) -> Any:
     return circuit.to_torch_module(semiring="real", compile=False)
 
 
-def circuits(repeats: int) -> None:
+def deepproblog_loss(totals: list[int], logs: Any) -> Callable[[], Any]:
+    """State the sum as DeepProbLog's own example does. Its exact engine caches each circuit."""
+    import torch
+    from deepproblog import engines, model, network, query
+    from problog.logic import Constant, Term, list2term
+
+    program = """
+        nn(reader, [X], Y, [0,1,2,3,4,5,6,7,8,9]) :: digit(X, Y).
+        number([], Sum, Sum).
+        number([H|T], Before, Sum) :- digit(H, D), Next is D + 10 * Before, number(T, Next, Sum).
+        add(X, Y, Z) :- number(X, 0, A), number(Y, 0, B), Z is A + B.
+    """
+    solver = model.Model(program, [network.Network(torch.exp, "reader", batching=True)], load=False)
+    solver.set_engine(engines.ExactEngine(solver), cache=True)
+    holes = [Term(f"p{i}") for i in range(logs.shape[1])]
+    terms = list2term(holes[-2::-2]), list2term(holes[::-2])
+    queries = [
+        query.Query(
+            Term("add", *terms, Constant(total)),
+            {
+                h: Term("tensor", Term("logs", *map(Constant, (row, i))))
+                for i, h in enumerate(holes)
+            },
+        )
+        for row, total in enumerate(totals)
+    ]
+
+    def loss() -> Any:
+        cells = dict(zip(np.ndindex(logs.shape[:2]), logs.flatten(0, 1)))
+        solver.add_tensor_source("logs", {tuple(map(Constant, k)): v for k, v in cells.items()})
+        return sum(p.log() for found in solver.solve(queries) for p in found.result.values())
+
+    return loss
+
+
+def circuits(seeds: range) -> None:
     """Time the loss of a batch and its gradient by the digits' log-probabilities, in PyTorch."""
     import torch
 
     def compare(n_digits: int, n_rows: int) -> list[str]:
-        digits = np.random.default_rng(0).integers(10, size=(n_rows, 2 * n_digits))
+        digits = np.random.default_rng(seeds.start).integers(10, size=(n_rows, 2 * n_digits))
         X = {f"sum{i}": column for i, column in enumerate(sum_digits(digits).T)}
         totals = torch.tensor(digits @ (10 ** np.arange(n_digits)).repeat(2))
         logs = torch.randn(n_rows, 2 * n_digits, 10).log_softmax(2).requires_grad_()
@@ -192,34 +227,42 @@ def circuits(repeats: int) -> None:
         layered = klay_module(n_digits)
 
         def by_skbk() -> Any:
-            loss = module(X, log_likelihoods=dict(zip(names, logs.unbind(1)))).sum()
-            return torch.autograd.grad(loss, logs)[0]
+            return module(X, log_likelihoods=dict(zip(names, logs.unbind(1)))).sum()
 
         def by_klay() -> Any:
             found = layered(logs.flatten(1).exp(), torch.ones(n_rows, 20 * n_digits))
-            return torch.autograd.grad(found[torch.arange(n_rows), totals].log().sum(), logs)[0]
+            return found[torch.arange(n_rows), totals].log().sum()
 
-        torch.testing.assert_close(by_skbk(), by_klay(), atol=1e-3, rtol=0)
-        own, peer = (min(spent(f)[0] for _ in range(5 * repeats)) for f in (by_skbk, by_klay))
-        return [
-            str(n_digits),
-            str(n_rows),
-            *(f"{x:.2f}" for x in (1e3 * own, 1e3 * peer, own / peer)),
-        ]
+        def gradient(loss: Callable[[], Any]) -> Any:
+            return torch.autograd.grad(loss(), logs)[0]
+
+        def ms(loss: Callable[[], Any], n_runs: int) -> float:
+            torch.testing.assert_close(gradient(by_skbk), gradient(loss), atol=1e-3, rtol=0)
+            return 1e3 * min(spent(gradient, loss)[0] for _ in range(n_runs))
+
+        own, klay, problog = ms(by_skbk, 5 * len(seeds)), ms(by_klay, 5 * len(seeds)), np.nan
+        # It takes one row at a time, so a larger batch would only take longer.
+        if n_rows == 32:
+            problog = ms(deepproblog_loss(totals.tolist(), logs), len(seeds))
+        figures = own, klay, problog, klay / own, problog / own
+        return [str(n_digits), str(n_rows), *(f"{x:.2f}" for x in figures)]
 
     lines = list(itertools.starmap(compare, itertools.product((1, 2), (32, 512))))
-    print(markdown_table(["Digits", "Rows", "ms", "KLay ms", "Time ×"], lines), flush=True)
+    header = ["Digits", "Rows", "ms", "KLay ms", "DeepProbLog ms", "KLay ×", "DeepProbLog ×"]
+    print(markdown_table(header, lines), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["pairs", "numbers"])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.repeats)
     if set(options.parts) - {"numbers"}:
         import torch
 
         torch.set_num_threads(1)
     with threadpool_limits(1):
         for part in options.parts:
-            {"pairs": pairs, "numbers": numbers, "circuits": circuits}[part](options.repeats)
+            {"pairs": pairs, "numbers": numbers, "circuits": circuits}[part](seeds)
