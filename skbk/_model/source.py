@@ -86,7 +86,7 @@ class InMemory:
 
 def with_keys(examples: Examples, keys: list[int]) -> np.ndarray:
     """Locate the examples that have any of these keys."""
-    return np.flatnonzero(np.isin(examples.keys(), np.array(keys, dtype=np.uint64)))
+    return np.flatnonzero(np.isin(examples.keys(), np.array(keys, dtype=np.uint64), kind="sort"))
 
 
 def sharded(merged: Examples, task: Task, settings: Settings) -> Examples | Shards:

@@ -148,6 +148,7 @@ def _chance(variables, allowed, inputs, n_panels):
     lines, places = np.zeros((1, 0)), 0
     if inputs:
         lines, places = np.unique(np.transpose([*inputs.values()]), axis=0, return_inverse=True)
+        places = places.ravel()
     rest = [x for x in variables if x.name in above - set(inputs)]
     grid = _Grid(rest, inputs, n_panels, most=2 if len(lines) == 1 else len(lines) < 2000)
     owners, values, weights = grid.points(dict(zip(inputs, lines.T)))
