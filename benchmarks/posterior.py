@@ -35,7 +35,7 @@ def held(name, target, n_rows, seed):
     with warnings.catch_warnings(action="ignore"):
         low, high = classifier.fit(X, y).predict_interval(X_test)
     drawn = [classifier.model_.drawn(i).posteriors(X_test, False)[0] for i in range(200)]
-    ends = (low, high), np.quantile(drawn, [0.05, 0.95], axis=0)
+    ends = (low, high), np.quantile(drawn, [0.05, 0.95], axis=0, method="weibull")
     share, central = (((a <= true) & (true <= b)).mean() for a, b in ends)
     return share, (high - low).mean(), classifier.r_hat_, central
 

@@ -49,8 +49,13 @@ def fewest_draws(level: float) -> int:
 
 
 def central(drawn: np.ndarray, level: float) -> np.ndarray:
-    """Give the two ends of central intervals along the first axis, which may hold infinities."""
-    places = np.array([1 - level, 1 + level]) / 2 * (len(drawn) - 1)
+    """Give the two ends of central intervals along the first axis, which may hold infinities.
+
+    On average n draws cut their distribution into n + 1 equal parts. By NumPy's default quantiles,
+    a 90% interval from 100 draws would hold 88%.
+    """
+    places = np.array([1 - level, 1 + level]) / 2 * (len(drawn) + 1) - 1
+    places = places.clip(0, len(drawn) - 1)
     ordered, shares = np.sort(drawn, axis=0), (places % 1).reshape(2, *[1] * (drawn.ndim - 1))
     below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
     with np.errstate(invalid="ignore"):

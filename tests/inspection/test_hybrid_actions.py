@@ -118,7 +118,7 @@ def test_the_interval_of_a_continuous_setting_comes_from_each_draw():
         np.subtract(*(posterior(draw, X.iloc[:, :1].assign(dose=d), "rash")["yes"] for d in (1, 0)))
         for draw in model.draws_
     ]
-    ends = np.quantile(np.mean(drawn, axis=1), [0.05, 0.95])
+    ends = np.quantile(np.mean(drawn, axis=1), [0.05, 0.95], method="weibull")
     np.testing.assert_allclose(found[["low", "high"]], ends)
 
 

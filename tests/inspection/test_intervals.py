@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from skbk import ACClassifier, Gaussian, Logistic, Network, Never, Node, inspection
 from skbk._inference import inference
 from skbk._model import intervals, predictor
+from skbk._model.intervals import central
 
 TWO, ENDS = ["no", "yes"], [0.1, 0.9]
 TRUTH = Network(
@@ -60,7 +61,7 @@ def each_draw(classifier):
 
 def assert_quantiles(ends, drawn):
     """Each end is a quantile of the draws, unless it went the last little way to 0 or 1."""
-    ends, quantiles = np.array(ends), np.quantile(drawn, ENDS, axis=0)
+    ends, quantiles = np.array(ends), np.quantile(drawn, ENDS, axis=0, method="weibull")
     extended = np.array([ends[0] == 0, ends[1] == 1])
     assert (np.abs(ends - quantiles) <= 1e-11 + 0.021 * extended * np.ptp(quantiles, axis=0)).all()
 
@@ -119,7 +120,7 @@ def test_every_draw_follows_the_class_of_the_estimate(scale):
             for draw in each_draw(classifier)
         ]
         ends = [found["low"].iloc[i], found["high"].iloc[i]]
-        assert_allclose(ends, np.quantile(drawn, ENDS, axis=0), atol=1e-12)
+        assert_allclose(ends, np.quantile(drawn, ENDS, axis=0, method="weibull"), atol=1e-12)
 
 
 def test_infinite_answers_keep_their_intervals():
@@ -195,3 +196,9 @@ def test_class_weights_do_not_pass_for_evidence():
     assert "low" not in inspection.summary(weighted.fit(X, y))
     with pytest.raises(ValueError, match="prevalence="):
         weighted.set_params(n_draws=20).fit(X, y)
+
+
+@pytest.mark.parametrize("n_draws", [19, 40, 100])
+def test_an_interval_holds_its_level_however_few_the_draws(n_draws):
+    low, high = central(np.random.default_rng(0).random((n_draws, 20_000)), 0.9)
+    assert np.mean(high - low) == pytest.approx(0.9, abs=0.002)

@@ -116,7 +116,9 @@ def test_the_interval_comes_from_the_effect_in_each_draw():
     found = average_effect(model, X, TREAT, LEAVE, level=0.9).loc["yes"]
     shares = X["severe"].value_counts(normalize=True)[TWO]
     drawn = [shares @ np.diff(draw.table("cured")[..., 1])[:, 0] for draw in model.draws_]
-    np.testing.assert_allclose(found[["low", "high"]], np.quantile(drawn, [0.05, 0.95]))
+    np.testing.assert_allclose(
+        found[["low", "high"]], np.quantile(drawn, [0.05, 0.95], method="weibull")
+    )
     assert found["low"] < found["effect"] < found["high"]
 
 

@@ -85,7 +85,7 @@ def test_odds_ratios_are_those_of_the_predictions_of_each_draw(numeric):
         return odds[1:] / odds[0]
 
     drawn = [ratios(classifier.model_.drawn(i)) for i in range(20)]
-    expected = [ratios(classifier), *np.quantile(drawn, [0.05, 0.95], axis=0)]
+    expected = [ratios(classifier), *np.quantile(drawn, [0.05, 0.95], axis=0, method="weibull")]
     assert_allclose(found.loc[list(changes), ["estimate", "low", "high"]].T, expected)
     assert found.loc["a: 'yes' vs 'no'", "prior"] == pytest.approx(np.exp(0.5))
     uninformed = ["site: 'east' vs 'north'", *["flat, per unit"] * bool(numeric)]
@@ -144,7 +144,7 @@ def test_an_unanchored_parent_leaves_the_other_effects_their_intervals(separate)
     kept = found.query("not unanchored").droplevel("variable")
     assert kept.index.tolist() == ["a: 'yes' vs 'no'", *["flat, per unit"] * (not separate)]
     drawn = [summary(draw, "y").loc["y", "estimate"][kept.index[0]] for draw in classifier.draws_]
-    assert_allclose(kept[["low", "high"]].iloc[0], np.quantile(drawn, [0.1, 0.9]))
+    assert_allclose(kept[["low", "high"]].iloc[0], np.quantile(drawn, [0.1, 0.9], method="weibull"))
 
 
 def test_a_frame_states_the_table_that_it_came_from():
