@@ -104,7 +104,10 @@ def total_weight(rows: Rows) -> float:
 def some_rows(rows: Rows, size: int, rng: np.random.Generator) -> Examples:
     """Draw at most `size` distinct rows with their weights, the labelled ones before any other."""
     if isinstance(rows, Shards):
-        return rows.spread.total(_draw, size, rng.integers(2**63, dtype=np.uint64)).examples
+        # The lots go first, so that no row travels that is not drawn.
+        seed = rng.integers(2**63, dtype=np.uint64)
+        last = rows.spread.total(_lowest, seed, size).lots[-1]
+        return Examples.joined(rows.spread.total(_drawn, seed, last))
     order = np.lexsort([rng.random(len(rows.labels)), rows.labels < 0])
     return rows.take(np.sort(order[:size]))
 
@@ -176,22 +179,23 @@ def outline_of(blank: Examples, counts: tuple[Any, ...]) -> Examples:
 
 
 @dataclass(frozen=True)
-class _Drawn:
-    """The `size` rows with the lowest lots. Two such samples add up to that of all their rows."""
+class _Lowest:
+    """The `size` lowest of some rows' lots, in order. Two such add up to those of all the rows."""
 
-    examples: Examples
     lots: np.ndarray
     size: int
 
-    def lowest(self) -> "_Drawn":
-        rows = np.sort(self.lots.argsort(kind="stable")[: self.size])
-        return _Drawn(self.examples.take(rows), self.lots[rows], self.size)
-
-    def __add__(self, other: "_Drawn") -> "_Drawn":
-        both = Examples.joined([self.examples, other.examples])
-        return _Drawn(both, np.append(self.lots, other.lots), self.size).lowest()
+    def __add__(self, other: "_Lowest") -> "_Lowest":
+        return _Lowest(np.sort(np.append(self.lots, other.lots))[: self.size], self.size)
 
 
-def _draw(examples: Examples, size: int, seed: np.uint64) -> _Drawn:
-    lots = scrambled(examples.keys() ^ seed) >> 1 | (examples.labels < 0).astype(np.uint64) << 63
-    return _Drawn(examples, lots, size).lowest()
+def _lots(examples: Examples, seed: np.uint64) -> np.ndarray:
+    return scrambled(examples.keys() ^ seed) >> 1 | (examples.labels < 0).astype(np.uint64) << 63
+
+
+def _lowest(examples: Examples, seed: np.uint64, size: int) -> _Lowest:
+    return _Lowest(np.sort(_lots(examples, seed))[:size], size)
+
+
+def _drawn(examples: Examples, seed: np.uint64, last: np.uint64) -> list[Examples]:
+    return [examples.take(np.flatnonzero(_lots(examples, seed) <= last))]
