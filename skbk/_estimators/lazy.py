@@ -1,7 +1,6 @@
 """Predictions and scores for Dask collections, partition by partition."""
 
 import functools
-import operator
 import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -28,15 +27,20 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
         def lazy(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
             if not is_dask(X):
                 return method(self, X, *args, **kwargs)
-            import dask.dataframe as dd
+            import dask
 
-            frame = dd.from_dask_array(X) if hasattr(X, "chunks") else X
-            table = self._read(frame._meta, rowless=True)
+            from skbk._data.partitioned import blank, partitions
+
+            table = self._read(blank(X), rowless=True)
             empty = table if (nothing := like(self, *args, **kwargs)) is None else nothing
             # Sealed now, so that a later `fit` cannot change what is yet to be computed.
             sealed = cloudpickle.dumps((self, method.__name__, args, kwargs, empty))
-            answers = frame.map_partitions(_answer, sealed, meta=table, **_AS_THEY_COME)
-            return answers if nothing is None else _arrays(answers, empty)
+            if nothing is None and not hasattr(X, "chunks"):
+                return X.map_partitions(_answer, sealed, meta=table, **_AS_THEY_COME)
+            # Dask would join the partitions of a file of which few columns are read, and then the
+            # answers could not be put beside the other columns.
+            answer, sealed = dask.delayed(_answer), dask.delayed(sealed)
+            return _arrays([answer(part, sealed) for part in partitions(X)], empty)
 
         return cast(Method, lazy)
 
@@ -75,12 +79,12 @@ def _sums(part: Any, sealed: tuple) -> Any:
     return getattr(*sealed)(*part[:3]) if len(part.X) else None
 
 
-def _arrays(answers: Any, empty: Any, path: tuple[int, ...] = ()) -> Any:
-    """Make Dask arrays of the partitions' answers, in the form of `empty`."""
+def _arrays(answers: list[Any], empty: Any) -> Any:
+    """Make Dask arrays of the partitions' delayed answers, in the form of `empty`."""
+    import dask.array as da
+
     if isinstance(empty, list | tuple):
-        return type(empty)(_arrays(answers, each, (*path, i)) for i, each in enumerate(empty))
-    return answers.map_partitions(_member, path, meta=empty, **_AS_THEY_COME)
-
-
-def _member(answer: Any, path: tuple[int, ...]) -> np.ndarray:
-    return functools.reduce(operator.getitem, path, answer)
+        members = ([answer[i] for answer in answers] for i in range(len(empty)))
+        return type(empty)(map(_arrays, members, empty))
+    shape = (np.nan, *empty.shape[1:])
+    return da.concatenate([da.from_delayed(answer, shape, empty.dtype) for answer in answers])

@@ -201,6 +201,19 @@ def test_csv_files_and_folders_of_parquet_give_the_fit_of_their_rows(tmp_path):
         assert_same_fit(found, fit_in_memory(classifier, rows.compute()))
 
 
+def test_predictions_from_some_columns_of_parquet_files_can_be_put_beside_the_others(tmp_path):
+    frame = findings()
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
+    rows, classifier = (
+        dd.read_parquet(tmp_path),
+        fit_in_memory(ACClassifier(NAIVE), frame[["f0", "y"]]),
+    )
+    rows["guess"] = classifier.predict(rows[["f0"]])
+    found = rows[["y", "guess"]].compute()
+    assert_array_equal(found["guess"], classifier.predict(frame[["f0"]]))
+    assert_array_equal(found["y"], frame["y"])
+
+
 def test_rows_in_memory_need_no_dask(monkeypatch):
     for name in ("dask", "skbk._base.cluster", "skbk._data.partitioned", "skbk._model.partitions"):
         monkeypatch.setitem(sys.modules, name, None)
