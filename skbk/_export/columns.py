@@ -11,7 +11,7 @@ from skbk._data.columns import as_stored
 from skbk._data.encoder import Encoder
 from skbk._data.matching import EMPTY, UNKNOWN, is_number, match_states, meaning
 from skbk._data.soft import SoftColumns
-from skbk._export.arrays import either
+from skbk._export.arrays import either, reshaped
 from skbk._export.functions import filled
 from skbk._export.graph import ExportError
 from skbk._export.tensor import Array, take
@@ -61,6 +61,8 @@ class Cells:
         for text in (False, True):
             if some := [name for name in names if (self.types[name].kind == "O") == text]:
                 side: Array = np.concatenate([x for x in inputs if x.is_text == text], axis=1)
+                # This fails if the text and the numbers differ in their number of rows.
+                side = reshaped(side, [self.n_rows, len(some)])
                 places = {name: line for line, name in enumerate(some)}
                 self._sides[text] = places, side if text else side.astype(float)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from skbk import ACClassifier, Bins, Decision, Network, Node
-from tests.export.serving import as_fitted, assert_marked, assert_same, serve
+from tests.export.serving import as_fitted, as_inputs, assert_marked, assert_same, serve, session_of
 
 B = ["no", "yes"]
 
@@ -128,6 +128,16 @@ def test_unseen_values_count_as_in_skbk_unless_they_are_to_be_marked():
     assert_marked(run(X.assign(flag=[1, 0, 2, np.nan])), [2])
     assert_marked(serve(classifier.to_onnx(mark_unseen=True))(X), [0])
     assert_marked(serve(classifier.to_onnx(complete=["town"]))(X), [0, 2])
+
+
+@pytest.mark.parametrize("name", ["town", "count"])
+def test_inputs_of_unequal_length_are_an_error(name):
+    classifier, X = learned()
+    graph = classifier.to_onnx()
+    short, long = as_inputs(graph, X[:2]), as_inputs(graph, X[:3])
+    alike = {key: cells for key, cells in long.items() if cells.dtype == long[name].dtype}
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        session_of(graph).run(None, short | alike)
 
 
 def test_unknown_states_are_gaps_if_the_classifier_ignores_them():
