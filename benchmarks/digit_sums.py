@@ -26,7 +26,7 @@ IMAGE = Neural(image_shape=(8, 8))
 #: For each model: our kind, and PyTorch's epochs, first learning rate and weight decay.
 MODELS = {
     "Convolutional": (IMAGE, 20, 0.01, 1e-4),
-    "Dense": (Neural(), 15, 0.05, 1e-4),
+    "Dense": (Neural(), 10, 0.02, 1e-4),
     "Logistic": (Logistic(), 10, 0.02, 1e-3),
 }
 
@@ -96,7 +96,9 @@ def by_hand(model: str, n_epochs: int, rate: float, decay: float, seed: int) -> 
         stage = nn.Conv2d(1, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU(), nn.Dropout(0.25)
         net = nn.Sequential(nn.Unflatten(1, (1, 8, 8)), *stage, nn.Flatten(), nn.Linear(512, 10))
     elif model == "Dense":
-        net = nn.Sequential(nn.Linear(64, 64), nn.Sigmoid(), nn.Linear(64, 10))
+        # With sigmoids and the usual start, some seeds settle on a wrong reading of the digits.
+        net = nn.Sequential(nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 10))
+        nn.init.zeros_(net[-1].weight), nn.init.zeros_(net[-1].bias)
     else:
         net = nn.Linear(64, 10)
         nn.init.zeros_(net.weight), nn.init.zeros_(net.bias)
