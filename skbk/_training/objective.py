@@ -33,7 +33,7 @@ from skbk._training.summed import SummedTerm, families_of_all, summed_statistics
 #: sure would seem to say nothing of those.
 _SIDE_DOUBT = 0.5
 #: Keeps the threads of several shards from each compiling the plan that they share.
-_COMPILING = threading.Lock()
+_compiling = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -330,7 +330,7 @@ class Objective:
 
 
 def _on_shard(examples: Examples, bare: Objective, families: dict[str, Family]) -> Objective:
-    with _COMPILING:
+    with _compiling:
         for query in bare.queries[bare.generative_weight == 1 :]:
             compiled(bare.parameters.structure, query)
     return bare.replace(rows=examples, parameters=with_families(bare.parameters, families))

@@ -16,7 +16,7 @@ import numpy as np
 from skbk._base.caching import cached_property
 from skbk._base.spread import Spread
 from skbk._circuit import compiled
-from skbk._compiler import Structure
+from skbk._compiler import Plan, Structure
 from skbk._inference.evidence import Evidence, choose_query
 from skbk._training.examples import Examples, scrambled
 
@@ -127,7 +127,11 @@ def count_shards(structure: Structure, rows: Rows) -> int:
     question = {"target": rows.target, "classes": rows.classes}
     made_up = rows.outline if isinstance(rows, Shards) else outline_of(rows, census(rows))
     query = choose_query(structure, made_up.evidence, N_PASSES * n_rows, **question)
-    plan = compiled(structure, query).plan
+    return shards_for(n_rows, compiled(structure, query).plan)
+
+
+def shards_for(n_rows: int, plan: Plan) -> int:
+    """Give as many shards as leave each enough work."""
     products = max(_SHARD_PRODUCTS, _FOR_EACH_STATIC * plan.n_static_products)
     size = np.clip(products / (plan.n_products + _BLOCK_PRODUCTS * len(plan.blocks)), *_SHARD_ROWS)
     return min(1 << max(int(n_rows / size).bit_length() - 1, 0), _MAX_SHARDS)

@@ -1,19 +1,26 @@
 """Rows in shards, in one process."""
 
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skbk import ACClassifier, Network, Node
+from skbk import ACClassifier, ACRegressor
 from skbk._base import spread
-from skbk._compiler import structure_of
 from skbk._inference.evidence import Evidence
+from skbk._training import shards
 from skbk._training.examples import Examples
-from skbk._training.shards import count_shards
-from skbk.datasets import make_rectangles, rectangle_network
-from tests.scaling.rows import HIDDEN, NAIVE, assert_same_fit, findings, fit_in_memory, shrink
+from tests.scaling.rows import (
+    HIDDEN,
+    NAIVE,
+    assert_same_fit,
+    findings,
+    fit_in_memory,
+    measurements,
+    shrink,
+)
 
 
 @pytest.mark.parametrize("network", [NAIVE, HIDDEN], ids=["counted", "hidden"])
@@ -33,17 +40,41 @@ def test_threads_share_the_shards_and_change_nothing(network, monkeypatch):
     assert len(threads) > 1
 
 
-@pytest.mark.parametrize(("n_rows", "n_shards"), [(4000, 1), (70_000, 2), (140_000, 4)])
-def test_a_cheap_circuit_has_few_and_large_shards(n_rows, n_shards):
-    network = Network([Node("y", range(2)), Node("x", float, ["y"])])
-    features = Evidence.of_codes([], np.zeros((0, n_rows), int))
-    rows = Examples(features, features, "y", (0, 1), np.arange(n_rows) % 2, np.ones(n_rows))
-    assert count_shards(structure_of(network), rows) == n_shards
+@pytest.mark.parametrize(
+    ("n_rows", "products", "static", "n_blocks", "expected"),
+    [
+        (60_000, 100, 0, 0, 1),
+        (10**6, 100, 0, 0, 16),
+        (10**5, 10**4, 0, 0, 16),
+        (10**5, 10**4, 10**6, 0, 2),
+        (10**5, 100, 0, 2, 16),
+        (8000, 10**7, 0, 0, 16),
+        (10**9, 10**7, 0, 0, 4096),
+    ],
+)
+def test_each_shard_has_enough_work_to_pay_for_itself(n_rows, products, static, n_blocks, expected):
+    plan = SimpleNamespace(n_products=products, n_static_products=static, blocks=range(n_blocks))
+    assert shards.shards_for(n_rows, plan) == expected
 
 
-def test_a_costly_circuit_has_many_shards_of_a_few_hundred_rows():
-    network, names = rectangle_network(16), make_rectangles(1, 16, as_frame=True)[0].columns
-    features = Evidence.of_codes(list(names), np.zeros((256, 8000), int))
-    nothing = Evidence.of_codes([], np.zeros((0, 8000), int))
-    rows = Examples(features, nothing, "shape", (0, 1), np.arange(8000) % 2, np.ones(8000))
-    assert 8 <= count_shards(structure_of(network), rows) <= 16
+def test_an_outline_has_the_share_of_gaps_and_keeps_a_single_gap_or_value():
+    n_filled = np.array([0, 1, 3000, 9999, 10_000])
+    features = Evidence.of_codes([*"abcde"], (np.arange(10_000) < n_filled[:, None]) - 1)
+    nothing = Evidence.of_codes([], np.zeros((0, 10_000), int))
+    rows = Examples(features, nothing, None, (), np.full(10_000, -1), np.ones(10_000))
+    outline = shards.outline_of(rows, shards.census(rows))
+    assert outline.observed() == {*"bcde"} and outline.features.complete() == {"e"}
+    assert (outline.features.codes >= 0).mean(axis=1) == pytest.approx(n_filled / 1e4, abs=0.01)
+
+
+def test_draws_gather_only_some_of_the_rows(monkeypatch):
+    shrink(monkeypatch, rows_in_shard=2000)
+    sizes, join = [], Examples.joined
+    monkeypatch.setattr(
+        Examples,
+        "joined",
+        lambda some: sizes.append(sum(len(s.labels) for s in some)) or join(some),
+    )
+    frame = measurements(5000)[["dose", "y"]].dropna()
+    fit_in_memory(ACRegressor([("dose", "y")], n_draws=8, random_state=0), frame)
+    assert 1000 < max(sizes) < 4500
