@@ -20,8 +20,8 @@ from skbk._compiler import Plan, Query
 
 _WIDTHS = (32, 8, 1)
 _LANES = {(width, domain): Lanes(width, domain) for width in _WIDTHS for domain in (LINEAR, LOG)}
-#: The bytes of nearer cache, of all cache, and of memory, that a thread may fill with its lanes.
-_BYTE_LIMITS = (2**22, 2**24, 2**30)
+#: The bytes that a thread may fill with its lanes: of cache for the widest, and else of memory.
+_BYTE_LIMITS = (2**22, 2**30)
 #: The products in a kernel call: enough that threads seldom wait for the GIL, and few enough that
 #: Ctrl-C is heard.
 _CHUNK_PRODUCTS = (10**7, 10**8)
@@ -232,14 +232,11 @@ class LoadedCircuit:
         return result._replace(gradient=self._table_gradient(tier.domain, result.gradient))
 
     def _width(self, tape: Tape, n_rows: int) -> int:
-        """Choose the most lanes that the rows are worth and that fit the cache, or else memory."""
-        small = self.plan.n_products < 20_000
-        widths = [width for width in _WIDTHS[:-1] if small or 4 * n_rows > width]
-        n_bytes = 8 * (tape.n_values + tape.n_adjoints)
-        for limit in _BYTE_LIMITS:
-            for width in widths:
-                if width * n_bytes <= limit:
-                    return width
+        """Choose the most lanes that the rows are worth and that fit."""
+        small, n_bytes = self.plan.n_products < 20_000, 8 * (tape.n_values + tape.n_adjoints)
+        for width, limit in zip(_WIDTHS, _BYTE_LIMITS):
+            if (small or 4 * n_rows > width) and width * n_bytes <= limit:
+                return width
         return 1
 
     def _static_values(self, domain: int) -> np.ndarray:
