@@ -105,6 +105,7 @@ WITHOUT = {
     "starts._CHEAP": (0, "but_not_all"),
     "starts._MANY_ROWS": (NEVER, "but_not_all"),
     "starts._N_AUTO": ((1, NEVER), "few_starts"),
+    "starts._N_WANTED": (2, "heats_on_fewer_rows"),
     "starts._STATIC_COST": (1, "few_starts"),
     "weighing.WEIGHTS": ((1.0,), "trained_generatively"),
     "weighing._TRIAL": ((500, 0.01), "choosing_is_cheap"),

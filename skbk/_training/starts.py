@@ -40,6 +40,8 @@ _BUDGET = 1e9
 _CHEAP, _MANY_ROWS = 4_000_000, 4096
 #: It takes at least two, to have a choice, and no more than still find better peaks.
 _N_AUTO = (2, 16)
+#: Two starts may well both be poor. To afford this many, the heats take down to `_MIN_ROWS`.
+_N_WANTED = 8
 #: A product of tables alone is not run on many rows at once, so it costs this many times more.
 _STATIC_COST = 30
 
@@ -65,21 +67,26 @@ def best_start(
     # Labelled rows are the ones that can tell the starts apart, so they come first.
     rows = some_rows(objective.rows, max(_MIN_ROWS, len(parameters.start) // 2, affordable), rng)
     sample, n_rows = objective.replace(rows=rows, n_threads=1), len(rows.weights)
+    heats, by_class = sample, splits_by_class(parameters, sample.examples)
     if isinstance(n_init, str):
-        cost = n_rows * plan.n_products + _STATIC_COST * plan.n_static_products
-        n_init = int(np.clip(_BUDGET / cost, *_N_AUTO))
+        static = _STATIC_COST * plan.n_static_products
+        enough = max((_BUDGET / _N_WANTED - static) / plan.n_products, _MIN_ROWS)
+        if enough < n_rows and not by_class:
+            n_rows = int(enough)
+            heats = sample.replace(rows=some_rows(rows, n_rows, rng))
+        n_init = int(np.clip(_BUDGET / (n_rows * plan.n_products + static), *_N_AUTO))
     scatter = np.concatenate([part.group.scatter for part in parameters.parts])
     starts = list(parameters.start + rng.normal(size=(n_init, len(scatter))) * scatter)
-    if splits_by_class(parameters, sample.examples):
+    if by_class:
         return em_step(objective, best_of_each_class(sample, starts, n_jobs))
     n_finalists = math.ceil(n_init / 4)
     leaps = unlabelled and suits_em(sample)
     settle, rounds = (_leap, _LEAPS) if leaps else (_one_by_one, (_HEATS, _FINAL))
     size = max(_BATCH // (n_rows * plan.n_products + len(scatter)), 1) if leaps else 1
     with progress_bar("Starts", n_init + n_finalists, verbose) as bar:
-        for steps, n_kept in zip(rounds, (n_finalists, 1)):
+        for stage, steps, n_kept in zip((heats, sample), rounds, (n_finalists, 1)):
             runs = []
-            jobs = ((sample, starts[i : i + size], steps) for i in range(0, len(starts), size))
+            jobs = ((stage, starts[i : i + size], steps) for i in range(0, len(starts), size))
             for some in starmap(settle, jobs, n_jobs):
                 runs += some
                 bar.update(len(some))

@@ -315,6 +315,18 @@ def test_a_costly_circuit_gets_few_starts(monkeypatch):
     assert len(made) == 2 + 1
 
 
+def test_a_costly_circuit_runs_its_heats_on_fewer_rows(monkeypatch):
+    objective = public("child", "Disease", 400)
+    monkeypatch.setattr(starts, "_MIN_ROWS", 10)
+    monkeypatch.setattr(starts, "_STATIC_COST", 0)
+    monkeypatch.setattr(starts, "_BUDGET", 400 * objective.circuits[0].plan.n_products)
+    monkeypatch.setattr(starts, "_settle", lambda _, weights, *steps: (0.0, weights))
+    made = calls(monkeypatch, starts, "_settle")
+    starts.best_start(objective, "auto", rng(), None, False)
+    n_rows = [len(stage.examples.weights) for stage, *_ in made]
+    assert n_rows[:8] == [50] * 8 and len(n_rows) == 10 and min(n_rows[8:]) > 100
+
+
 # What held-out rows choose
 
 
