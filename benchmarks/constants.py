@@ -132,7 +132,13 @@ WITHOUT = {
     "_network.kinds.neural_weights._MIDDLE": (0, "wrong_reading"),
 }
 #: These are from papers, and were not tuned.
-PUBLISHED = {"adam.MEAN_DECAY", "adam.SQUARE_DECAY", "adam.EPSILON", "minibatch.BATCH_SIZE"}
+PUBLISHED = {
+    "examples._ODD",
+    "adam.MEAN_DECAY",
+    "adam.SQUARE_DECAY",
+    "adam.EPSILON",
+    "minibatch.BATCH_SIZE",
+}
 TESTS = [
     "tests/training",
     "tests/scaling/test_shards.py",
