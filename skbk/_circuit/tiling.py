@@ -25,7 +25,7 @@ def tiled(step: Step) -> Step:
     if step.op != Op.SUM or short or n_outer * len(step.pairs) < _MIN_PRODUCTS:
         return step
     # A row of a matrix has one position in a, and a column one in b.
-    n_rows, n_columns = np.count_nonzero(b == b[0]), np.count_nonzero(a == a[0])
+    n_rows, n_columns = int((b == b[0]).sum()), int((a == a[0]).sum())
     odd, size = (n_rows % 2, n_columns % 2), n_rows * n_columns
     if n_outer % size or (n_rows + odd[0]) * (n_columns + odd[1]) > _MOST_WORK * size:
         return step
