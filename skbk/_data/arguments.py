@@ -96,9 +96,17 @@ def read_table(
     # scikit-learn's check takes as long as a small prediction, so it runs only if it may object.
     as_in_fit = isinstance(table, np.ndarray) and not fitted and table.shape[1] == len(expected)
     if names != expected and not as_in_fit:
-        native = table.to_native() if hasattr(type(table), "to_native") else table
-        validate_data(estimator, native, reset=reset, skip_check_array=True)
+        validate_data(estimator, _header(table), reset=reset, skip_check_array=True)
     return table
+
+
+def _header(table: Table) -> Any:
+    """Give the columns in a form whose names every version of scikit-learn sees."""
+    if not hasattr(type(table), "to_native"):
+        return table
+    import pandas as pd
+
+    return pd.DataFrame(columns=column_names(table))
 
 
 def feature_names(

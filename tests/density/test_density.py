@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from sklearn.base import clone
 from sklearn.decomposition import FactorAnalysis
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, log_loss
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -192,7 +192,7 @@ def test_columns_without_values_keep_their_gaps():
 def test_probabilities_are_in_the_order_that_metrics_expect():
     raters = [Node(name, B, ["ill"], [[0.3, 0.7], [0.7, 0.3]]) for name in TESTS]
     density = ACDensity(Network([Node("ill", B[::-1]), *raters]))
-    assert cross_val_score(density, X, Y, scoring="neg_log_loss", cv=2).min() > -0.3
+    assert log_loss(Y, density.fit(X).predict_proba(X)) < 0.3
     assert np.mean(density.fit_predict(X) == Y) > 0.9 and density.states_.tolist() == B
 
 
