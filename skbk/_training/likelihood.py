@@ -151,6 +151,14 @@ class CircuitTerm:
                 scores[part] = scores[part] + score if part in scores else score
         return Statistics(counts, scores)
 
+    def counts_by_row(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield each row's part of the counts of `statistics`."""
+        positions, tables = self.parameters.positions, self.tables.copy()
+        tables[positions] = entries = numbers[: len(positions)]
+        rows = Rows(self.codes, self._with_densities(numbers[None])[0][0], self.seeds)
+        for ran in self.circuit.with_tables(tables).run_each(rows):
+            yield entries * ran.gradient[positions]
+
     def all_counts(self, numbers: np.ndarray) -> np.ndarray:
         """Give the expected count of every entry of the flat vector, the fixed ones too."""
         (ran,), _ = self._seeded(numbers[None], 1, map)
@@ -180,15 +188,7 @@ class CircuitTerm:
         strict: bool = False,
         rough: bool = False,
     ) -> tuple[list[Outputs], list[Pull]]:
-        positions, inputs = self.parameters.positions, np.repeat(self.inputs[None], len(numbers), 0)
-        pulls = [self._add_part(i, numbers, inputs) for i in self.densities]
-        for i in range(len(self.blocks)):
-            first = 0
-            while first < len(numbers):
-                points = self._completions(i, numbers[first])
-                chains = slice(first, len(numbers) if i in self._kept else first + 1)
-                pulls.append(self._add_block(self.blocks[i], points, chains, numbers, inputs))
-                first = chains.stop
+        positions, (inputs, pulls) = self.parameters.positions, self._with_densities(numbers)
 
         def run(entries: np.ndarray, lines: np.ndarray) -> Outputs:
             tables = self.tables.copy()
@@ -203,6 +203,19 @@ class CircuitTerm:
             )
 
         return list(mapper(run, numbers[:, : len(positions)], inputs)), pulls
+
+    def _with_densities(self, numbers: np.ndarray) -> tuple[np.ndarray, list[Pull]]:
+        """Give each chain's inputs."""
+        inputs = np.repeat(self.inputs[None], len(numbers), 0)
+        pulls = [self._add_part(i, numbers, inputs) for i in self.densities]
+        for i in range(len(self.blocks)):
+            first = 0
+            while first < len(numbers):
+                points = self._completions(i, numbers[first])
+                chains = slice(first, len(numbers) if i in self._kept else first + 1)
+                pulls.append(self._add_block(self.blocks[i], points, chains, numbers, inputs))
+                first = chains.stop
+        return inputs, pulls
 
     def _add_part(self, i: int, numbers: np.ndarray, inputs: np.ndarray) -> Pull:
         span = self.parameters.parts[i].numbers

@@ -9,8 +9,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from skbk._network.kinds.group import DensityGroup, Past, Score
+from skbk._training.likelihood import CircuitTerm
 from skbk._training.objective import Objective
 from skbk._training.prior import Memory
+
+#: With more leaves that have gaps, a pass for each of them costs more than one for each row.
+_MANY_LEAVES = 200
 
 
 def remember(
@@ -86,6 +90,10 @@ def _idle(
     objective: Objective, weights: np.ndarray, spans: dict[str, slice], counts: np.ndarray | None
 ) -> np.ndarray:
     """Give `_of_gaps` for one shard, from all its expected `counts` if those are at hand."""
+    if len(spans) > _MANY_LEAVES:
+        numbers = objective.parameters.numbers(weights[None])
+        if isinstance(term := objective.expecting(numbers), CircuitTerm):
+            return _idle_by_row(term, numbers[0], spans)
     counts = objective.expected_statistics(weights).counts if counts is None else counts
     examples, idle = objective.examples, np.zeros_like(counts)
     evidence = examples.evidence
@@ -98,6 +106,18 @@ def _idle(
                 some = objective.replace(rows=examples.take(rerun))
                 found = some.expected_statistics(weights).counts[span]
             idle[span] = found if rerun is empty else counts[span] - found
+    return idle
+
+
+def _idle_by_row(term: CircuitTerm, numbers: np.ndarray, spans: dict[str, slice]) -> np.ndarray:
+    """Give the same from one pass for each row, and not one for each column."""
+    evidence, idle = term.evidence, np.zeros(len(term.parameters.positions))
+    owners = np.full(len(idle), len(evidence.columns))
+    for column, name in enumerate(evidence.columns):
+        owners[spans.get(name, slice(0))] = column
+    empty = np.pad(evidence.codes.T < 0, [(0, 0), (0, 1)])
+    for marks, counts in zip(empty, term.counts_by_row(numbers)):
+        idle += counts * marks[owners]
     return idle
 
 

@@ -261,15 +261,18 @@ class Objective:
         """
         if self.shards is not None:
             return summed_statistics(self.shards.map(Objective.expected_statistics, weights))
-        numbers, weight = self.parameters.numbers(weights[None]), self.generative_weight
-        if weight == 1:
-            return self.circuits[0].statistics(numbers[0], self.n_threads)
+        numbers = self.parameters.numbers(weights[None])
+        return self.expecting(numbers).statistics(numbers[0], self.n_threads)
+
+    def expecting(self, numbers: np.ndarray) -> CircuitTerm:
+        """Give the term that has the expected statistics, for one shard and one chain's numbers."""
+        if (weight := self.generative_weight) == 1:
+            return self.circuits[0]
         shares = np.exp(self.predictions.logs(numbers, self.n_threads, rough=True)[0, :-1])
         doubt = (1 - np.square(shares).sum(axis=0)) * (self.examples.labels >= 0)
         # Side values and further targets are predicted too, and nothing says how surely.
         doubt = np.maximum(doubt, _SIDE_DOUBT * bool(self.examples.extras.names))
-        term = self._joint(1.0, self.examples.weights * (weight + (1 - weight) * doubt))
-        return term.statistics(numbers[0], self.n_threads)
+        return self._joint(1.0, self.examples.weights * (weight + (1 - weight) * doubt))
 
     def row_log_likelihoods(self, weights: np.ndarray) -> np.ndarray:
         """Give the log-probability of all that is observed in each row, before constraints."""
