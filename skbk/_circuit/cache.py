@@ -35,7 +35,8 @@ def compiled(structure: Structure, query: Query) -> Circuit:
 
 
 def _bytes() -> int:
-    return sum(c.tapes.lists.nbytes for c in _circuits.values() if isinstance(c, Circuit))
+    tapes = [c.tapes.predict for c in _circuits.values() if isinstance(c, Circuit)]
+    return sum(each.lists.nbytes for tape in tapes for each in (tape, tape.sifted) if each)
 
 
 if hasattr(os, "register_at_fork"):

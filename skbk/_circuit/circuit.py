@@ -48,7 +48,7 @@ class Tier(NamedTuple):
 #: rows that the first fails have sharp peaks, of which the second too lists few entries.
 SIFTED = (Tier(LINEAR, 46.0, 1e-10), Tier(LINEAR, 184.0, 1e-70))
 #: What underflow can have lost is below 1e-290.
-FAST = Tier(LINEAR, 700.0, 1e-250)
+FAST = Tier(LINEAR, np.inf, 1e-250)
 EXACT = Tier(LOG, np.inf, -np.inf)
 
 
@@ -130,7 +130,7 @@ class LoadedCircuit:
         """
         tape = self.tapes.train if gradient else self.tapes.explain
         tape = tape if len(rows.seeds) else self.tapes.predict
-        sifts = self.tapes.n_live and (rough or gradient) and not strict
+        sifts = tape.sifted and (rough or gradient) and not strict
         tiers = (EXACT,) if self.query.maximize else (*(SIFTED if sifts else ()), FAST, EXACT)
         if not (tallies := self.plan.tallies):
             return self._run(tiers, tape, rows, (strict, as_logs), n_threads)
@@ -148,10 +148,10 @@ class LoadedCircuit:
     def run_each(self, rows: Rows) -> Iterator[Outputs]:
         """Give each row's outputs with its own gradient, which `run` adds up over the rows."""
         tape, static = self.tapes.train, self._static_values(LINEAR)
-        program = _LANES[1, LINEAR], tape.steps, self.tapes.lists
+        program = _LANES[1, LINEAR], tape.steps, tape.lists
         memory = np.empty(tape.n_values), static, np.empty(tape.n_adjoints)
         options = np.zeros(0, np.int32), 1, FAST.depth, FAST.safe, False, True
-        is_plain = not (self.plan.tallies or self.tapes.n_live)
+        is_plain = not self.plan.tallies
         for row in zip(*(np.array(array.T, order="C") for array in rows)):
             logs, flows = np.empty(len(row[2])), np.zeros(self.plan.n_flows)
             if is_plain:
@@ -178,9 +178,10 @@ class LoadedCircuit:
         self, tier: Tier, tape: Tape, rows: Rows, form: tuple[bool, bool], n_threads: int
     ) -> Outputs:
         n_rows, static = rows.codes.shape[1], self._static_values(tier.domain)
-        width, n_live = self._width(tape, n_rows), self.tapes.n_live
-        width = min(width, MOST_LANES) if n_live else width
         n_static = len(static) if tape is self.tapes.train else 0
+        tape = tape.sifted if tape.sifted and tier in SIFTED else tape
+        width, n_live = self._width(tape, n_rows), tape.n_live
+        width = min(width, MOST_LANES) if n_live else width
         n_logs, n_flows = len(self.query.classes) + 1, self.plan.n_flows if tape.n_adjoints else 0
         spare: list[np.ndarray] = []
         n_values = tape.n_values * width
@@ -195,7 +196,7 @@ class LoadedCircuit:
             logs, flows = np.empty((n_logs, padded)), np.zeros((n_flows, padded))
             d_static = np.zeros(n_static)
             run_tape(
-                *(_LANES[width, tier.domain], tape.steps, self.tapes.lists),
+                *(_LANES[width, tier.domain], tape.steps, tape.lists),
                 *(memory[:n_values], static, memory[n_values:], d_static),
                 _pad(some.codes, padded),
                 _pad(some.inputs, padded) if len(some.inputs) else _NO_FLOATS,
@@ -258,7 +259,7 @@ class LoadedCircuit:
     def _run_static(self, domain: int, static: np.ndarray, d_static: np.ndarray) -> None:
         """Run the static steps forwards, or backwards if there are adjoints."""
         if len(steps := self.tapes.static.steps):
-            run_static(_LANES[1, domain], steps, self.tapes.lists, static, d_static)
+            run_static(_LANES[1, domain], steps, self.tapes.static.lists, static, d_static)
 
 
 def _aligned(size: int) -> np.ndarray:

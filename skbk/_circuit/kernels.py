@@ -162,7 +162,8 @@ def _run(
         array.in_lanes(lanes.width) for array in per_row
     )
     depth, *conclusion = accuracy
-    known = _PER_ROW | _SIFTING if lanes.width <= sifting.MOST_LANES else _PER_ROW
+    sifts = lanes.width <= sifting.MOST_LANES and not lanes.in_logs
+    known = _PER_ROW | _SIFTING if sifts else _PER_ROW
     for number in loop(0, n_blocks):
         memory = values, d_values, static, d_static, codes, inputs, flows
         block = Block(lanes, lists, *memory, number, n_blocks, live, depth)

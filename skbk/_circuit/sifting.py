@@ -35,7 +35,9 @@ from skbk._compiler.plan import NONE, Step
 #: Operations of tapes alone: a plan stays as the compiler wrote it.
 SIFT, SCATTER = cast(Op, len(Op)), cast(Op, len(Op) + 1)
 #: A smaller register stays in the cache, where sweeping it costs less than a list does.
-_MIN_ENTRIES = 2048
+_MIN_ENTRIES = 4096
+#: Sifting sweeps twice, which pays only where an entry is the sum of this few terms on average.
+_MOST_TERMS = 4
 #: A first sweep only finds the peak of every so many outer positions, which share their lists.
 _TILE = 4
 #: An entry is kept if any lane needs it, so fewer lanes keep fewer.
@@ -47,7 +49,8 @@ def sifted(plan: Plan) -> list[Step]:
     steps: dict[int, Step] = dict(enumerate(plan.steps))
     for number, (add, step) in enumerate(zip(plan.steps, plan.steps[1:])):
         size, fits = plan.sizes[add.out], (add.op, step.op, step.a) == (Op.ADD, Op.EXP, add.out)
-        if not fits or step.b != NONE or size < _MIN_ENTRIES:
+        cheap = len(add.pairs) <= _MOST_TERMS * add.n_core
+        if not (fits and cheap) or step.b != NONE or size < _MIN_ENTRIES:
             continue
         (later, reader), *others = (
             (i, s) for i, s in steps.items() if i > number + 1 and add.out in (s.a, s.b)
@@ -99,8 +102,7 @@ def sift(block: Block, step: Record) -> Value:
             for o in loop(first, minimum(first + _TILE, step.n_outer)):
                 for k, (x,) in sums(block, step, [o]):
                     with when((matters := x > floor).any()):
-                        entry = x - peak if block.lanes.in_logs else exp(x - peak)
-                        values[step.out + count.value] = where(matters, entry, block.lanes.zero)
+                        values[step.out + count.value] = where(matters, exp(x - peak), 0.0)
                         count.value += 1
                         block.live[step.live + count.value] = o * step.n_core + k
     block.live[step.live] = count.value

@@ -18,15 +18,26 @@ _RECORD = np.dtype([(name, np.int64) for name in f"{_FIELDS} {_ADJOINT_FIELDS}".
 
 
 class Tape(NamedTuple):
-    """Steps with their addresses filled in, and the slots of memory that they use."""
+    """Steps with their addresses filled in, their index lists, and the slots that they use.
+
+    Attributes
+    ----------
+    n_live : int
+        The integers that the lists of sifted entries may take.
+    sifted : Tape or None
+        The same tape with steps that drop negligible entries, if any can.
+    """
 
     steps: np.ndarray
+    lists: np.ndarray
+    n_live: int
     n_values: int
     n_adjoints: int
+    sifted: "Tape | None" = None
 
 
 class Tapes(NamedTuple):
-    """The tapes of one plan, and the index lists that they share.
+    """The tapes of one plan. They share their index lists.
 
     Attributes
     ----------
@@ -38,21 +49,25 @@ class Tapes(NamedTuple):
         The same with every value kept, and adjoints for the tables and the inputs.
     explain : Tape
         The same with adjoints for the inputs and the asked variables only.
-    n_live : int
-        The integers that the lists of sifted entries may take.
     """
 
-    lists: np.ndarray
     static: Tape
     predict: Tape
     train: Tape
     explain: Tape
-    n_live: int
 
 
 def pack(plan: Plan) -> Tapes:
     """Lay out a plan."""
-    plan = replace(plan, steps=[tiled(s) if plan.per_row[s.out] else s for s in sifted(plan)])
+    plan = replace(plan, steps=[tiled(s) if plan.per_row[s.out] else s for s in plan.steps])
+    tapes, steps = _lay_out(plan), sifted(plan)
+    if len(steps) == len(plan.steps):
+        return tapes
+    others = _lay_out(replace(plan, steps=steps))
+    return Tapes(*(tape._replace(sifted=other) for tape, other in zip(tapes, others)))
+
+
+def _lay_out(plan: Plan) -> Tapes:
     # Register -1 stands for no operand, so each of these has a last entry for it.
     sizes, per_row = np.array([*plan.sizes, 0]), np.array([*plan.per_row, False])
     records, lists = _records(plan.steps)
@@ -84,12 +99,10 @@ def pack(plan: Plan) -> Tapes:
 
     trained, explained = _wanted(plan, tables=True), _wanted(plan, tables=False)
     return Tapes(
-        lists,
-        Tape(tape(~rows, kept, trained), plan.n_static_values, plan.n_static_values),
-        Tape(tape(rows, compact, explained), n_compact, 0),
-        Tape(tape(rows, kept, trained), plan.n_values, n_compact),
-        Tape(tape(rows, kept, explained), plan.n_values, n_compact),
-        n_live,
+        Tape(tape(~rows, kept, trained), lists, 0, plan.n_static_values, plan.n_static_values),
+        Tape(tape(rows, compact, explained), lists, n_live, n_compact, 0),
+        Tape(tape(rows, kept, trained), lists, n_live, plan.n_values, n_compact),
+        Tape(tape(rows, kept, explained), lists, n_live, plan.n_values, n_compact),
     )
 
 

@@ -92,9 +92,11 @@ def _best_of_joint(
 
 
 def _greatest(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # Down the columns, argmax would copy the numbers; it copies only the marks here.
-    most = table.max(axis=0)
-    return (table == most).argmax(axis=0), most
+    """Give the first line on which each column is greatest, and that value."""
+    # Down the columns, argmax would make a call for each of them.
+    most, last = table.max(axis=0), len(table) - 1
+    to_go = np.arange(len(table), dtype=np.min_scalar_type(last))[::-1, None]
+    return last - ((table == most) * to_go).max(axis=0), most
 
 
 def _search(circuit: LoadedCircuit, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -112,10 +114,11 @@ def _search(circuit: LoadedCircuit, rows: Rows) -> tuple[np.ndarray, np.ndarray]
         outputs = circuit.run(batch)
         bounds, guesses, shares = outputs.logs[-1], codes.copy(), np.ones(codes.shape)
         for line, port in zip(lines, ports):
-            flows = outputs.flows[port.rows]
-            guesses[line], shares[line] = flows.argmax(axis=0), flows.max(axis=0)
-        shares[codes >= 0] = 1
+            guesses[line], shares[line] = _greatest(outputs.flows[port.rows])
+        np.putmask(shares, codes >= 0, 1)
         values, divided = bounds.copy(), (shares.min(axis=0) < 1 - _ROUNDING) & (bounds > -np.inf)
+        if codes is rows.codes and not divided.any():
+            return guesses, bounds
         if divided.any():
             guessed = Rows(guesses[:, divided], batch.inputs[:, divided], batch.seeds[:0, divided])
             values[divided] = circuit.run(guessed).logs[-1]

@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 from skbk._circuit import Circuit, Rows
 from skbk._circuit import circuit as circuit_module
-from skbk._circuit.circuit import EXACT, FAST
+from skbk._circuit.circuit import EXACT, FAST, SIFTED
 from skbk._compiler import Op, Query, compile_plan, structure_of
 from skbk._inference.evidence import Evidence
 from skbk._inference.explanation import most_probable
@@ -23,6 +23,7 @@ def small_matrices(monkeypatch):
     monkeypatch.setattr("skbk._compiler.leaves._MIN_MATRIX", 1)
     monkeypatch.setattr("skbk._compiler.leaves._MIN_LEAVES", 2)
     monkeypatch.setattr("skbk._circuit.sifting._MIN_ENTRIES", 1)
+    monkeypatch.setattr("skbk._circuit.sifting._MOST_TERMS", 1000)
     monkeypatch.setattr("skbk._circuit.tiling._MIN_PRODUCTS", 1)
     monkeypatch.setattr("skbk._circuit.tiling._MIN_TERMS", 1)
 
@@ -85,7 +86,7 @@ def test_posteriors_equal_enumeration(shape, seed, rows, monkeypatch):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("tier", [FAST, EXACT])
+@pytest.mark.parametrize("tier", [SIFTED[1], FAST, EXACT])
 def test_gradient_matches_differences(shape, seed, tier, rows):
     network, query, codes = random_case(shape, seed)
     circuit = Circuit(compile_plan(structure_of(network), query), query)

@@ -11,9 +11,9 @@ from skbk._compiler import Query, compile_plan, structure_of
 from skbk._inference.evidence import Evidence
 from skbk._inference.inference import given_tables
 from skbk._inference.patterns import patterns
-from skbk.datasets import make_rectangles, rectangle_network
+from skbk.datasets import digit_network, make_rectangles, rectangle_network
 
-SIZE, N_ROWS = 10, 21
+SIZE, N_ROWS = 11, 21
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,7 @@ def test_sifted_gradients_are_exact_even_for_labels_that_are_all_but_impossible(
     labels, every = np.arange(N_ROWS) % 2, np.arange(N_ROWS)
     seeds = np.vstack([labels == 0, labels == 1, np.ones(N_ROWS)])
     rows = Rows(codes, np.zeros((0, N_ROWS)), seeds)
+    assert circuit.tapes.train.sifted
     first_try = circuit._pass(SIFTED[0], circuit.tapes.train, rows, (False, True), 1)
     assert 0 < np.isnan(first_try.logs[-1]).sum() < N_ROWS
 
@@ -62,6 +63,12 @@ def test_only_rough_answers_lose_their_tiny_posteriors(rectangles):
     rough = circuit.run(rows, rough=True, as_logs=False).logs[:-1]
     np.testing.assert_allclose(rough, expected, atol=1e-12)
     assert rough.min() == 0 < expected.min()
+
+
+def test_long_sums_are_not_swept_twice():
+    network = digit_network(28)
+    query = Query(network.inputs, frozenset(network.inputs), target="digit", classes=(0, 1))
+    assert not Circuit(compile_plan(structure_of(network), query), query).tapes.train.sifted
 
 
 @pytest.mark.parametrize("lowest", [0, -1])
