@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbk._base.jit import kernel, subroutine
+from skbk._base.jit import exact_kernel, subroutine
 
 #: A variable's part in the system. The last is a standard normal that stands for its noise.
 ABSENT, OBSERVED, UNKNOWN, NOISE = range(4)
@@ -93,11 +93,14 @@ def condition(system: System, directions: Directions) -> Conditional:
         np.zeros((n, most, min(most, n_directions))),
         np.zeros(n, dtype=np.int64),
     )
-    _condition(*map(np.ascontiguousarray, (*system, *directions)), *found)
+    # numba takes long to compile allocations, so the kernel is given its room.
+    shapes = (most + 1, most + 1), (most, most), (most + 1, most), most
+    room = *map(np.zeros, shapes), np.zeros(system.roles.shape[1], dtype=np.int64)
+    _condition(*map(np.ascontiguousarray, (*system, *directions)), *found, *room)
     return found
 
 
-@kernel
+@exact_kernel
 def _condition(
     roles: np.ndarray,
     values: np.ndarray,
@@ -116,14 +119,16 @@ def _condition(
     rest: np.ndarray,
     loadings: np.ndarray,
     ranks: np.ndarray,
+    lines: np.ndarray,
+    root: np.ndarray,
+    basis: np.ndarray,
+    moves: np.ndarray,
+    position: np.ndarray,
 ) -> None:
     most = places.shape[1]
     # The last column of `lines` is the constant, and its last line the one that is being added.
-    lines, root = np.zeros((most + 1, most + 1)), np.zeros((most, most))
-    basis, moves = np.zeros((most + 1, most)), np.zeros(most)
-    position = np.zeros(roles.shape[1], dtype=np.int64)
     for case in range(len(roles)):
-        m = 0
+        m = np.int64(0)
         for j in range(roles.shape[1]):
             role, position[j] = roles[case, j], -1
             if role == ABSENT:
@@ -139,8 +144,10 @@ def _condition(
                     lines[line, i] = -slopes[case, edge] / sd
             logs[case] -= math.log(sd)
             if role == OBSERVED:
-                lines[most, most] = max(min((values[case, j] - mean) / sd, _FAR), -_FAR)
-                logs[case] -= _fold(lines, m) ** 2 / 2 + _LOG_ROOT
+                miss = (values[case, j] - mean) / sd
+                lines[most, most] = _FAR if miss > _FAR else -_FAR if miss < -_FAR else miss
+                miss = _fold(lines, m)
+                logs[case] -= miss * miss / 2 + _LOG_ROOT
             else:
                 lines[m, m], lines[m, most] = 1 / sd, 0.0
                 position[j], places[case, m], means[case, m] = m, j, mean
@@ -152,14 +159,15 @@ def _condition(
             means[case, i] += moves[i]
             variance = 0.0
             for p in range(i + 1):
-                variance += root[i, p] ** 2
+                variance += root[i, p] * root[i, p]
             for k in range(abs(rank)):
                 loading = root[i, k] if rank < 0 else 0.0
                 for p in range(0 if rank < 0 else i + 1):
                     loading += root[i, p] * basis[k, p]
                 loadings[case, i, k] = loading
-                variance -= loading**2
-            rest[case, i] = 0.0 if singles[case, places[case, i]] else math.sqrt(max(variance, 0.0))
+                variance -= loading * loading
+            is_settled = singles[case, places[case, i]] != 0 or variance < 0
+            rest[case, i] = 0.0 if is_settled else math.sqrt(variance)
 
 
 @subroutine
@@ -210,7 +218,7 @@ def _span(
         n_needed += singles[places[i]] == NEEDED
     if n_needed == m:
         return -m
-    rank = 0
+    rank = np.int64(0)
     for step in range(2 * m + len(sums)):
         i, line = step if step < m else step - m - len(sums), step - m
         is_sum = 0 <= line < len(sums)
@@ -231,7 +239,7 @@ def _orthonormalise(basis: np.ndarray, rank: int, m: int, least: float) -> bool:
     """Free one vector of the earlier ones, and say whether enough of it is left."""
     before = after = 0.0
     for p in range(m):
-        before += basis[rank, p] ** 2
+        before += basis[rank, p] * basis[rank, p]
     for k in range(rank):
         overlap = 0.0
         for p in range(m):
@@ -239,8 +247,8 @@ def _orthonormalise(basis: np.ndarray, rank: int, m: int, least: float) -> bool:
         for p in range(m):
             basis[rank, p] -= overlap * basis[k, p]
     for p in range(m):
-        after += basis[rank, p] ** 2
-    if after <= least**2 * before:
+        after += basis[rank, p] * basis[rank, p]
+    if after <= least * least * before:
         return False
     for p in range(m):
         basis[rank, p] /= math.sqrt(after)
