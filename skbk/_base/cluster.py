@@ -20,6 +20,7 @@ import dask
 from dask.base import get_scheduler
 
 from skbk._base.blas import one_blas_thread
+from skbk._base.messages import warn
 from skbk._base.spread import Held, Sums, grand_total
 
 
@@ -116,7 +117,7 @@ def call(value: Any, function: Callable[..., Any], *arguments: Any) -> Any:
     sealed = cloudpickle.dumps((function, *arguments))
     result, caught = dask.delayed(_call)(value, sealed, _process()).compute()
     for warning in caught:
-        warnings.warn(warning, stacklevel=2)
+        warn(warning)
     return result
 
 

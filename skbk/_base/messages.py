@@ -1,9 +1,26 @@
-"""Pieces of error messages."""
+"""Pieces of error messages, and the one way to warn."""
 
 import difflib
+import inspect
+import traceback
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+#: These call an estimator on the user's behalf, as in a pipeline or a search.
+_GO_BETWEENS = {"sklearn", "joblib"}
+
+
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line where the user's code called skbk, however many frames lie between."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    packages = [str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in frames]
+    # The outermost, since skbk also calls itself through decorators and other libraries.
+    depth = len(packages) - packages[::-1].index("skbk")
+    while depth < len(packages) and packages[depth] in _GO_BETWEENS:
+        depth += 1
+    warnings.warn(message, category, stacklevel=depth + 1)
 
 
 def closest(name: object, names: Iterable[str]) -> str:

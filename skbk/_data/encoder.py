@@ -2,12 +2,12 @@
 
 import contextlib
 import copy
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from skbk._base.messages import warn
 from skbk._data.codes import own_codes
 from skbk._data.columns import (
     Column,
@@ -188,9 +188,8 @@ def warn_of_lost_states(evidence: Evidence, network: Network) -> None:
     for name, codes in zip(evidence.columns, evidence.codes):
         for position, state in enumerate(network[name].states or ()):
             if state in _READ_AS_NAN and codes.min() < 0 and position not in codes:
-                warnings.warn(
+                warn(
                     f"Column {name!r} has gaps and never the state {state!r}, which "
                     "pandas.read_csv turns into NaN. Unless the gaps are real, read the file "
-                    "with keep_default_na=False, na_values=[''].",
-                    stacklevel=2,
+                    "with keep_default_na=False, na_values=['']."
                 )

@@ -1,14 +1,13 @@
 """Labels: which state each value of y means, and what to call each class."""
 
 import numbers
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from skbk._base.messages import abridged, repeated
+from skbk._base.messages import abridged, repeated, warn
 from skbk._data.columns import (
     Column,
     as_array,
@@ -206,10 +205,9 @@ def _check_codes(variable: Variable, chosen: list[int], codes: list[float], expl
             f"bagging and calibration number the labels in sorted order: classes={ordered}."
         )
     if max(codes) < len(chosen) - 1:
-        warnings.warn(
+        warn(
             f"y holds codes up to {max(codes)}, which are read as the first of the states "
-            f"{abridged(declared)}. If they stand for others, list those in classes=.",
-            stacklevel=2,
+            f"{abridged(declared)}. If they stand for others, list those in classes=."
         )
 
 

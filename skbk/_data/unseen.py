@@ -1,11 +1,10 @@
 """Values that training did not see, in a column whose states it learned."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from skbk._base.messages import abridged
+from skbk._base.messages import abridged, warn
 from skbk._data.columns import Column, encode_column, used_values
 from skbk._network import Variable
 
@@ -58,4 +57,4 @@ class Unseen(NamedTuple):
         if numbers_for_text or kinds == {bool} or recoded:
             raise ValueError(message)
         if n_filled > 1:
-            warnings.warn(message, stacklevel=2)
+            warn(message)

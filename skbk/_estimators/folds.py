@@ -1,6 +1,5 @@
 """Keeping each sequence in one fold."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from skbk._base.estimator import check_number
+from skbk._base.messages import warn
 from skbk._data.columns import read_column
 from skbk._data.rows import index_of
 from skbk._data.timeline import Clock, Timeline, sequence_numbers
@@ -117,10 +117,9 @@ class Trained(NamedTuple):
                 f"its rows, and X has only others. {advice} To carry a sequence on, pass its "
                 "earlier rows too. If it is another sequence, give it another id."
             )
-        warnings.warn(
+        warn(
             f"The score leaves out {split.sum()} of {len(split)} sequences, since training had "
-            f"some of their rows. {advice}",
-            stacklevel=4,
+            f"some of their rows. {advice}"
         )
         return ~split
 

@@ -51,7 +51,7 @@ def to_pgmpy(network: Network) -> "DAG":
             f"the discrete {abridged(discrete, 4)}. A .net, .xdsl or .json file can."
         )
     binned = [node.name for node in network if node.bins and node.bins.edges]
-    warn_of_losses("A pgmpy model", {"the bin edges of": binned}, stacklevel=3)
+    warn_of_losses("A pgmpy model", {"the bin edges of": binned})
 
     from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
 

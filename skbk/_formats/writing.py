@@ -3,13 +3,12 @@
 import itertools
 import math
 import re
-import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from skbk._base.messages import abridged, repeated
+from skbk._base.messages import abridged, repeated, warn
 from skbk._formats.annotations import REST, write_rest
 from skbk._formats.files import MAX_ENTRIES, STRAY
 from skbk._formats.lines import Lines, all_lines
@@ -113,7 +112,7 @@ def prepare(network: Network, dialect: Dialect, native: Container[str] = ()) -> 
         "(except as labels) the names": [n for n, id_ in ids.items() if n != id_],
     }
     # The frames above are render, write_network, Network.write and the user's.
-    warn_of_losses(target, losses, stacklevel=5)
+    warn_of_losses(target, losses)
     return {
         name: _spell(item, ids[name], states[name], dialect)._replace(lines=lines.get(name))
         for name, item in zip(names, items)
@@ -132,11 +131,11 @@ def _spell(item: Annotated, id_: str, states: list[str], dialect: Dialect) -> Sp
     return Spelled(id_, ids, shown, properties)
 
 
-def warn_of_losses(target: str, losses: Mapping[str, Sequence[str]], stacklevel: int) -> None:
+def warn_of_losses(target: str, losses: Mapping[str, Sequence[str]]) -> None:
     """Warn of what is dropped, if anything is; `losses` lists the variables for each thing."""
     if found := _listed(losses):
         message = f"{target} keeps the distribution, but not {found}. {_USE_JSON}"
-        warnings.warn(message, stacklevel=stacklevel + 1)
+        warn(message)
 
 
 def spell_rows(table: np.ndarray, separator: str = " ") -> list[str]:

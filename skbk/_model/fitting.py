@@ -1,6 +1,5 @@
 """Fitting a network to rows, with or without a target."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from skbk._base.blas import one_blas_thread
-from skbk._base.messages import abridged
+from skbk._base.messages import abridged, warn
 from skbk._compiler import copy_unknown_functions, structure_of
 from skbk._data.arguments import Batch
 from skbk._data.column_types import ColumnType
@@ -145,7 +144,7 @@ def _check_unused(task: Task, batch: Batch) -> None:
         )
         if len(task.unused) == len(batch.features):
             raise ValueError(message)
-        warnings.warn(message, stacklevel=5)
+        warn(message)
 
 
 def _learn(model: Model, source: Source, settings: Settings, start: Network | None) -> Model:
@@ -239,21 +238,19 @@ def _optimised(
 def draws_of(fit: Fit, options: Options) -> Draws | None:
     """Give the draws of a run, and warn if it did not converge or if they did not mix."""
     if not fit.solution.converged:
-        warnings.warn(
+        warn(
             f"Training did not converge in {options.max_iter} iterations. Raise max_iter or tol.",
             ConvergenceWarning,
-            stacklevel=6,
         )
     draws = None
     if fit.sample is not None:
         weights, r_hat, n_effective = fit.sample
         draws = Draws(FromWeights(fit.parameters, weights), len(weights), r_hat, n_effective)
         if r_hat >= MAX_R_HAT:
-            warnings.warn(
+            warn(
                 f"The chains that drew from the posterior disagree (R-hat is {r_hat:.2f}), so "
                 "intervals may be too narrow. Raise n_draws, or state more about hidden variables.",
                 ConvergenceWarning,
-                stacklevel=6,
             )
     return draws
 

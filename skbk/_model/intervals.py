@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -10,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from skbk._base.estimator import check_number
-from skbk._base.messages import abridged
+from skbk._base.messages import abridged, warn
 from skbk._data.labels import Target
 from skbk._inference.evidence import Evidence
 from skbk._inference.inference import Inference
@@ -131,11 +130,10 @@ class Ensemble(NamedTuple):
     def _check_findings(self, evidence: Evidence) -> None:
         found = zip(evidence.columns, evidence.codes)
         if loose := [name for name, codes in found if name in self.unanchored and codes.max() >= 0]:
-            warnings.warn(
+            warn(
                 f"X has findings on {abridged(loose)}, whose states nothing anchors, so they may "
                 "mean something else in each draw, and the intervals of those rows are unreliable. "
-                "Empty those cells, or anchor the states with a sign, a prior or some labels.",
-                stacklevel=2,
+                "Empty those cells, or anchor the states with a sign, a prior or some labels."
             )
 
 

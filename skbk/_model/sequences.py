@@ -5,7 +5,6 @@ Its `Model` is that of the network of two steps, so it is saved as any other.
 
 import contextlib
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skbk._base.messages import abridged, closest
+from skbk._base.messages import abridged, closest, warn
 from skbk._data.arguments import Batch
 from skbk._data.columns import Column
 from skbk._data.encoder import Encoder
@@ -122,11 +121,10 @@ def fit_sequences(
     _check_clock(stated, timeline)
     n_rows = len(timeline.places)
     if (stride := timeline.stride) > 1 and n_rows - len(timeline.ids) >= _ENOUGH_MOVES:
-        warnings.warn(
+        warn(
             f"All rows are a multiple of {stride} steps apart, so the network moves on {stride} "
             f"times or more between them. If once is meant, pass a step= that is {stride} times "
-            f"{timeline.clock.step}.",
-            stacklevel=5,
+            f"{timeline.clock.step}."
         )
     task = make_task(stated.slices, batch, settings)._replace(unused=())
     rows = task.encoder.encode(batch.features, n_rows)

@@ -2,10 +2,9 @@
 
 import graphlib
 import numbers
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
 
-from skbk._base.messages import abridged, repeated
+from skbk._base.messages import abridged, repeated, warn
 from skbk._network.constraint import Constraint
 from skbk._network.kinds.decision import Decision
 from skbk._network.kinds.gaussian import Gaussian
@@ -120,10 +119,9 @@ def state_moments(stated: dict[str, Node], bound: dict[str, Node]) -> None:
             if not (parent.parents or parent.knowledge.has_prior or parent.knowledge.given):
                 bound[name] = bind_node(parent.replace(knowledge=normal, fixed=True), stated, {})
             elif parent.parents or parent.knowledge != normal.bind(family_of(parent, stated)):
-                warnings.warn(
+                warn(
                     f"The network says how {name!r} is distributed, so its gaps follow that and "
-                    f"not the moments that {node.name!r} states. Drop those.",
-                    stacklevel=3,
+                    f"not the moments that {node.name!r} states. Drop those."
                 )
 
 

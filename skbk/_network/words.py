@@ -6,10 +6,11 @@ compared with, since a misspelt state is silently equal to nothing.
 """
 
 import difflib
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
+
+from skbk._base.messages import warn
 
 #: The likeness of two texts of five letters that differ in one.
 _NEARLY = 0.8
@@ -88,11 +89,10 @@ def warn_of_misspelling(values: Sequence[Any], owner: str) -> None:
     untried = {state.casefold(): state for state in sorted(states - compared)}
     for text in sorted(compared - states):
         if near := difflib.get_close_matches(text.strip().casefold(), untried, 1, _NEARLY):
-            warnings.warn(
+            warn(
                 f"The function of {owner!r} compares {words[0].variable!r} with {text!r}, which "
                 f"is none of its states, so they are never equal. Write {untried[near[0]]!r} if "
-                "that was meant.",
-                stacklevel=2,
+                "that was meant."
             )
             return
 

@@ -1,7 +1,6 @@
 """What the neural classifiers share: labels, held-out rows, the descent and prediction."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from skbk._base.estimator import check_number
+from skbk._base.messages import warn
 from skbk._data.matching import is_empty
 from skbk._data.rows import check_row_order, index_of
 from skbk._layers.dense import cross_entropy
@@ -181,11 +181,10 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
             verbose=self.verbose,
         )
         if not descent.converged:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} had not converged after max_iter={self.max_iter} epochs. "
                 "Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         last = Checkpoint(len(descent.loss_curve), descent.weights, learners[0].moments, 1.0)
         self.best_iter_, self.weights_, moments, self.trust_ = kept or last

@@ -1,6 +1,5 @@
 """The transformer that appends the outputs of rules to X."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skbk._base.estimator import check_number, check_option
-from skbk._base.messages import repeated
+from skbk._base.messages import repeated, warn
 from skbk._data.arguments import as_network, feature_names, read_table, text_names
 from skbk._data.columns import Column, as_table, column_names, read_columns
 from skbk._data.rows import index_of
@@ -260,7 +259,7 @@ class RelevanceRuleAppender(OneToOneFeatureMixin, TransformerMixin, HoldsFunctio
         appended = builder.cross_fitted(chain) if cross_fit else None
         numeric = all(map(is_numeric, columns))
         if selection.dropped and not selection.kept:
-            warnings.warn("No variable is appended; dropped_ says why.", stacklevel=4)
+            warn("No variable is appended; dropped_ says why.")
 
         # Nothing is assigned before this point, so that a failed fit changes nothing. That is
         # what `atomic` is for, but it cannot hand back the cross-fitted columns.

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import warnings
 from collections import Counter
 from collections.abc import Hashable
 
 import numpy as np
 
+from skbk._base.messages import warn
 from skbk._data.column_types import common, distribution, spellings
 from skbk._data.columns import Column
 from skbk._data.matching import sort_key
@@ -30,10 +30,9 @@ def classes(column: Column, weights: np.ndarray) -> list[State]:
     if not groups:
         raise ValueError(f"The labels of {column.name!r} are dates or times. Convert them to text.")
     if merged := [sorted(group, key=sort_key) for group in groups if len(group) > 1]:
-        warnings.warn(
+        warn(
             f"The labels {merged[0]} of {column.name!r} are read as one class. To keep them "
-            "apart, list all the classes in classes=.",
-            stacklevel=2,
+            "apart, list all the classes in classes=."
         )
     return [_commonest(group) for group in groups]
 

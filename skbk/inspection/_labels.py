@@ -1,7 +1,6 @@
 """What results call the states of a variable."""
 
 import functools
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skbk._base.messages import abridged, repeated
+from skbk._base.messages import abridged, repeated, warn
 from skbk._model import Model
 from skbk._model.cells import shown_states
 from skbk._network import Family, Network, Node, State, Variable
@@ -89,10 +88,9 @@ def unanchored_among(model: Model, names: Iterable[str]) -> list[str]:
 
 def warn_unanchored(names: list[str]) -> None:
     """Say why some intervals are NaN."""
-    warnings.warn(
+    warn(
         f"Nothing anchors the states of {abridged(names)}, so they may swap between draws, and "
-        "their intervals are NaN. Anchor them with a sign, a prior or some labels.",
-        stacklevel=3,
+        "their intervals are NaN. Anchor them with a sign, a prior or some labels."
     )
 
 

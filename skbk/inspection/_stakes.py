@@ -1,13 +1,12 @@
 """What the user says is at stake: targets, utilities or a cost matrix, and the decisions."""
 
 import functools
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbk._base.messages import abridged
+from skbk._base.messages import abridged, warn
 from skbk._inference.actions import Stakes
 from skbk._inference.findings import filled
 from skbk._inference.folding import Passes
@@ -106,10 +105,9 @@ def _warn_of_findings(subject: Subject, targets: set[str]) -> None:
     evidence = subject.evidence
     found = zip(evidence.names, filled(subject.model.network, evidence))
     if known := [name for name, cells in found if name in targets and cells.any()]:
-        warnings.warn(
+        warn(
             f"The values of {abridged(known)} in X are ignored, since the estimator predicts them. "
-            "Drop those columns or, to act on what they say, ask the estimator's network_.",
-            stacklevel=4,
+            "Drop those columns or, to act on what they say, ask the estimator's network_."
         )
 
 
