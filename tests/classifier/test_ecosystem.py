@@ -1,22 +1,19 @@
-"""Searches, pickles, files, threads, forks and clusters."""
+"""Searches, pickles, files, threads and forks."""
 
 import json
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import pytest
-from dask.distributed import Client
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-import skbk._circuit.cache
 from skbk import ACClassifier, Bins, Gaussian, Monotone, Network, Never, Node
 from skbk.datasets import make_rectangles, rectangle_network
 from skbk.metrics import log_loss_scorer
@@ -104,12 +101,16 @@ def test_a_damaged_classifier_is_refused(elaborate, tmp_path, damage):
         ACClassifier.load(path)
 
 
-@pytest.fixture(scope="module")
-def images():
+def fitted_images():
     data = make_rectangles(2500, target="height", random_state=0)
     fitted = ACClassifier(rectangle_network(), "height", random_state=0).fit(*data)
     many = np.tile(data[0], (20, 1))
     return data, fitted, many, fitted.predict_proba(many)
+
+
+@pytest.fixture(scope="module")
+def images():
+    return fitted_images()
 
 
 def test_n_jobs_changes_nothing(images):
@@ -134,32 +135,6 @@ def test_predictions_after_a_fork(images):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         found = pool.apply_async(threaded.predict_proba, [many]).get(timeout=120)
     np.testing.assert_array_equal(found, expected)
-
-
-def count_compilations():
-    cache, compile_plan = skbk._circuit.cache, skbk._circuit.cache.compile_plan
-    cache.keys = []
-
-    def counted(structure, query):
-        cache.keys.append((structure.key, query))
-        return compile_plan(structure, query)
-
-    cache.compile_plan = counted
-
-
-def test_a_dask_cluster_gives_the_same_results_and_compiles_once_a_worker(images):
-    data, fitted, many, expected = images
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with Client(**options, dashboard_address=None) as client, joblib.parallel_config("dask"):
-        client.run(count_compilations)
-        scores = search(-1).cv_results_["mean_test_score"]
-        remote = clone(fitted).set_params(n_jobs=-1).fit(*data)
-        found = remote.predict_proba(many)
-        compiled = client.run(lambda: skbk._circuit.cache.keys)
-    np.testing.assert_allclose(scores, search(1).cv_results_["mean_test_score"], rtol=1e-9)
-    np.testing.assert_allclose(found, expected, atol=1e-9)
-    assert any(query.target == "height" for keys in compiled.values() for _, query in keys)
-    assert all(len(keys) == len(set(keys)) for keys in compiled.values())
 
 
 def test_training_from_parquet_chunks(tmp_path):

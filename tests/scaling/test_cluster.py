@@ -6,6 +6,7 @@ import time
 import tracemalloc
 
 import dask.dataframe as dd
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +18,8 @@ from sklearn.exceptions import ConvergenceWarning
 from skbk import ACClassifier, ACRegressor, Network, Node
 from skbk._base.cluster import Cluster
 from skbk._circuit import cache
+from skbk._compiler import compile_plan
+from tests.classifier.test_ecosystem import fitted_images, search
 from tests.scaling.rows import (
     FINDINGS,
     HIDDEN,
@@ -46,7 +49,7 @@ def assert_workers_are_empty(client):
 
 
 def count_compilations():
-    compile_plan, cache.keys = cache.compile_plan, []
+    cache.keys = []
 
     def counted(structure, query):
         cache.keys.append((structure.key, query))
@@ -72,10 +75,24 @@ def test_a_step_is_one_task_a_worker_and_each_compiles_a_plan_once(client, monke
     assert_allclose(found.predict(X).compute(), found.predict(X.compute()))
 
 
+def test_as_a_joblib_backend_it_gives_the_same_results_and_compiles_once_a_worker(client):
+    data, fitted, many, expected = fitted_images()
+    client.run(count_compilations)
+    with joblib.parallel_config("dask"):
+        scores = search(-1).cv_results_["mean_test_score"]
+        found = clone(fitted).set_params(n_jobs=-1).fit(*data).predict_proba(many)
+    compiled = client.run(lambda: cache.keys)
+    assert_allclose(scores, search(1).cv_results_["mean_test_score"], rtol=1e-9)
+    assert_allclose(found, expected, atol=1e-9)
+    assert any(query.target == "height" for keys in compiled.values() for _, query in keys)
+    assert all(len(keys) == len(set(keys)) for keys in compiled.values())
+
+
 def test_a_small_table_is_trained_by_one_worker_whose_warnings_arrive(client):
     classifier, frame = clone(CLASSIFIER).set_params(max_iter=1, tol=0), findings()
-    with pytest.warns(ConvergenceWarning, match="did not converge"):
+    with pytest.warns(ConvergenceWarning, match="did not converge") as caught:
         found = clone(classifier).fit(partitioned(frame), "y")
+    assert caught.pop(ConvergenceWarning).filename == __file__
     with pytest.warns(ConvergenceWarning):
         assert_same_fit(found, fit_in_memory(classifier, frame))
 
