@@ -20,7 +20,6 @@ class ExportMixin:
         *,
         dtype: Any = np.float64,
         complete: bool | Iterable[str] = False,
-        mark_unseen: bool = False,
         return_std: bool = False,
         outputs: Sequence[str] | None = None,
     ) -> Any:
@@ -29,7 +28,8 @@ class ExportMixin:
         It has an input of shape (n, 1) for each column, under its name: text with "" for a gap, or
         numbers with NaN. Its output "label" is that of `predict`, and a classifier's
         "probabilities" are those of `predict_proba`. In a row that those would refuse, all numbers
-        are NaN, and the label is "", NaN or the least int64.
+        are NaN, and the label is "", NaN or the least int64. The same goes for a row with a
+        category that has no state, unless the estimator was fitted with `handle_unknown="ignore"`.
 
         Parameters
         ----------
@@ -38,9 +38,6 @@ class ExportMixin:
         complete : bool or list of str, default=False
             The columns that never have gaps, or True for all. A row with such a gap gets no answer.
             Some models can be exported only with this promise, and say so.
-        mark_unseen : bool, default=False
-            Whether a row also gets no answer for an unknown value that skbk takes as a gap, such as
-            a category that training did not see.
         return_std : bool, default=False
             Whether a regressor has the output "std" too.
         outputs : list of str, default=None
@@ -58,7 +55,7 @@ class ExportMixin:
         from skbk._export.model import Options, to_onnx
 
         check_is_fitted(self)
-        return to_onnx(self.model_, Options(complete, mark_unseen, return_std), dtype, outputs)
+        return to_onnx(self.model_, Options(complete, return_std), dtype, outputs)
 
     def onnx_parser(self) -> Callable[..., Any]:
         """Give the function by which skl2onnx declares the outputs."""

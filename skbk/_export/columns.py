@@ -18,6 +18,9 @@ from skbk._export.tensor import Array, take
 from skbk._export.text import match_text
 from skbk._network import Network
 
+#: A larger measurement is refused. Densities are cut off far out, and would take it for a gap.
+_LARGEST = 1e50
+
 
 class Findings(NamedTuple):
     """Some rows. The last axis of each tensor is the row.
@@ -48,7 +51,22 @@ class Findings(NamedTuple):
 def is_text(encoder: Encoder, name: str) -> bool:
     """Say whether a column comes as text unless the user says otherwise."""
     variable, bins = encoder.discrete.get(name, (None, True))
-    return variable is not None and not bins and any(isinstance(s, str) for s in variable.states)
+    if variable is None or bins:
+        return False
+    return any(isinstance(s, str) for s in variable.states) or _has_long_codes(encoder, name)
+
+
+def is_ignored(encoder: Encoder, name: str) -> bool:
+    """Say whether no value of a column counts, as for identifiers and dates."""
+    return name in encoder.unseen and encoder.unseen[name].rate == 1
+
+
+def _has_long_codes(encoder: Encoder, name: str) -> bool:
+    """Say whether some categories are whole numbers that a float cannot tell from the next."""
+    if is_ignored(encoder, name) or (name in encoder.unseen and encoder.unseen[name].nearest):
+        return False
+    keys = map(meaning, encoder.discrete[name][0].states)
+    return any(isinstance(key, int) and abs(key) >= 2**53 for key in keys)
 
 
 class Cells:
@@ -83,16 +101,13 @@ class Reading(NamedTuple):
     ----------
     complete : collection of str
         The columns in which a gap is refused.
-    mark_unseen : bool
-        Whether to refuse a category that training did not see, which skbk takes as a gap.
     """
 
     encoder: Encoder
     complete: Collection[str]
-    mark_unseen: bool
 
     def __call__(self, cells: Cells, rows: Array) -> tuple[Findings, Any]:
-        """Give the findings of some rows, and mark those that skbk would refuse."""
+        """Give the findings of some rows, and mark those that get no answer."""
         encoder, read = self.encoder, functools.partial(cells.read, rows)
         self._check_types(cells.types)
         nothing = filled([1, rows.length(0)], EMPTY)
@@ -110,7 +125,7 @@ class Reading(NamedTuple):
         if encoder.continuous:
             values = read(encoder.continuous)
             complete = np.array([[name in self.complete] for name in encoder.continuous])
-            wrong = np.isinf(values) | (np.isnan(values) & complete)
+            wrong = (np.abs(values) > _LARGEST) | (np.isnan(values) & complete)
             refused.append(wrong.any(axis=0))
             tables.append(np.where(wrong, 0.0, values))
         for group in encoder.soft:
@@ -120,15 +135,14 @@ class Reading(NamedTuple):
         return Findings((*names, *encoder.continuous), codes, table, soft), either(refused)
 
     def _is_strict(self, name: str) -> bool:
-        """Say whether a value that is no state is refused."""
-        variable, bins = self.encoder.discrete[name]
-        unseen = self.encoder.unseen.get(name)
+        """Say whether a value that is no state is refused.
+
+        skbk judges new categories by the whole column, and warns or raises. A graph can only mark.
+        """
+        bins, unseen = self.encoder.discrete[name][1], self.encoder.unseen.get(name)
         if bins or (unseen and unseen.nearest):
             return True
-        if unseen is None or unseen.rate == 1:
-            return unseen is None and (self.mark_unseen or name not in self.encoder.lenient)
-        truths = all(isinstance(state, bool) for state in variable.states)
-        return self.mark_unseen or (truths and name not in self.encoder.lenient)
+        return name not in self.encoder.lenient and not is_ignored(self.encoder, name)
 
     def _check_types(self, types: Mapping[str, np.dtype]) -> None:
         for name, dtype in types.items():
@@ -137,10 +151,9 @@ class Reading(NamedTuple):
             if variable is None or bins or (unseen and unseen.nearest):
                 if dtype.kind == "O":
                     raise ExportError(f"Column {name!r} holds numbers, so it cannot come as text.")
-            elif (
-                dtype.kind != "O"
-                and variable.states[1:]
-                and not any(map(is_number, variable.states))
+            elif dtype.kind != "O" and (
+                (variable.states[1:] and not any(map(is_number, variable.states)))
+                or _has_long_codes(self.encoder, name)
             ):
                 raise ExportError(
                     f"Column {name!r} has the states {abridged(variable.states)}, so it must come "

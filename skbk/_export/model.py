@@ -11,7 +11,7 @@ from skbk._base.messages import abridged, closest
 from skbk._compiler import TooLargeError
 from skbk._export.answers import Asker
 from skbk._export.arrays import either
-from skbk._export.columns import Cells, Reading, is_text, undecided
+from skbk._export.columns import Cells, Reading, is_ignored, is_text, undecided
 from skbk._export.graph import (
     IR_VERSION,
     ML,
@@ -36,7 +36,6 @@ class Options(NamedTuple):
     """The arguments of `to_onnx` that say what a graph computes."""
 
     complete: bool | str | Iterable[str] = False
-    mark_unseen: bool = False
     return_std: bool = False
 
 
@@ -51,7 +50,7 @@ def output_names(model: Model, options: Options) -> list[str]:
 def label_type(model: Model) -> np.dtype:
     """Give the type that holds the classes of all the targets."""
     labels = [label for target in model.task.targets for label in target.labels.tolist()]
-    if any(isinstance(label, str) for label in labels):
+    if not all(isinstance(label, int | float) for label in labels):
         return np.dtype(object)
     return np.dtype(np.int64 if labels and all(isinstance(x, int) for x in labels) else float)
 
@@ -62,8 +61,9 @@ def predict(model: Model, inputs: Sequence[Array], options: Options) -> list[lis
     The inputs hold the model's columns side by side, in their order.
     """
     encoder, targets = model.task.encoder, model.task.targets
-    complete = _read_complete(options.complete, encoder.names)
-    cells, reading = Cells(encoder.names, inputs), Reading(encoder, complete, options.mark_unseen)
+    promised = _read_complete(options.complete, encoder.names)
+    complete = {name for name in promised if not is_ignored(encoder, name)}
+    cells, reading = Cells(encoder.names, inputs), Reading(encoder, complete)
 
     def answer(rows: Array) -> Array:
         findings, refused = reading(cells, rows)

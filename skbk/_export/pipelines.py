@@ -86,13 +86,26 @@ def _options(estimator: Any, scope: Any) -> Options:
     return Options(**{key: stated[key] for key in Options._fields if key in stated})
 
 
+def _in_order(variables: Sequence[Any], columns: Sequence[str]) -> Sequence[Any]:
+    """Order inputs of one column each by their names, or check that those agree with the order."""
+    named = {v.raw_name: v for v in variables}
+    if named.keys() == set(columns):
+        return [named[name] for name in columns]
+    if any(v.raw_name in columns and v.raw_name != name for v, name in zip(variables, columns)):
+        raise ExportError(
+            f"The model has the columns {abridged(columns)}, but its inputs are "
+            f"{abridged(list(named))}. Give initial_types those names, or that order."
+        )
+    return variables
+
+
 def _inputs(graph: Graph, model: Model, variables: Sequence[Any]) -> list[Tensor]:
     """Put the inputs in the order of the columns: by name if they have those names."""
     from onnx import helper
 
-    columns, named = model.task.encoder.names, {v.raw_name: v for v in variables}
-    if named.keys() == set(columns):
-        variables = [named[name] for name in columns]
+    columns = model.task.encoder.names
+    if len(variables) == len(columns):
+        variables = _in_order(variables, columns)
     shapes = [v.type.shape or [] for v in variables]
     widths = [shape[1] if len(shape) == 2 else None for shape in shapes]
     if len(variables) == 1 and not widths[0]:

@@ -106,7 +106,7 @@ def test_a_column_can_be_given_another_type():
 
 
 @functools.cache
-def learned():
+def learned(handle_unknown="error"):
     rng = np.random.default_rng(0)
     y = rng.random(120) < 0.5
     X = pd.DataFrame(
@@ -117,17 +117,41 @@ def learned():
             "id": [f"row {i}" for i in range(120)],
         }
     )
-    return ACClassifier(structure="tree", n_draws=0, generative_weight=1.0).fit(X, y), X
+    options = {"n_draws": 0, "generative_weight": 1.0, "handle_unknown": handle_unknown}
+    return ACClassifier(structure="tree", **options).fit(X, y), X
 
 
 @pytest.mark.filterwarnings("ignore:.*id")
-def test_unseen_values_count_as_in_skbk_unless_they_are_to_be_marked():
+def test_unseen_categories_are_marked_unless_the_classifier_ignores_them():
     classifier, X = learned()
-    X = X[:4].assign(town=["Oban", "ayr", "", "Wick"], count=[1.2, 9, np.nan, -1], id="new")
-    run = assert_same(classifier, X)
-    assert_marked(run(X.assign(flag=[1, 0, 2, np.nan])), [2])
-    assert_marked(serve(classifier.to_onnx(mark_unseen=True))(X), [0])
-    assert_marked(serve(classifier.to_onnx(complete=["town"]))(X), [0, 2])
+    X = X[:5].assign(
+        town=["Oban", "None", "ayr", "", "Wick"], count=[0, 2, 1.2, 9, np.nan], id="new"
+    )
+    odd = X.assign(flag=[1, 0, 2, np.nan, 1])
+    assert_marked(assert_same(classifier, X[2:])(odd), [0, 1, 2])
+    lenient, _ = learned("ignore")
+    assert_same(lenient, odd)
+    assert_marked(serve(lenient.to_onnx(complete=["town"]))(X), [0, 1, 3])
+
+
+def test_identifiers_are_no_gaps_when_all_columns_are_promised():
+    classifier, X = learned()
+    X = X[:3].assign(id=["new", "", "row 2"], town=["Ayr", "Wick", ""])
+    assert_marked(assert_same(classifier, X[:2], complete=True)(X), [2])
+
+
+def test_codes_too_long_for_floats_come_as_text():
+    codes = [2**60 + 1, 2**60 + 2, 2**60 + 3]
+    assert assert_read_alike(reading(codes[:2]), codes) == [2]
+    with pytest.raises(ValueError, match="must come as text"):
+        reading(codes).to_onnx(dtype={"x": np.int64})
+
+
+def test_labels_that_are_no_numbers_are_text():
+    y = pd.cut([1, 2, 8, 9], [0, 5, 10])
+    X = pd.DataFrame({"x": ["a", "a", "b", "b"]})
+    classifier = ACClassifier(structure="tree", n_draws=0, generative_weight=1.0).fit(X, y)
+    assert serve(classifier.to_onnx())(X)[0].tolist() == ["(0, 5]"] * 2 + ["(5, 10]"] * 2
 
 
 @pytest.mark.parametrize("name", ["town", "count"])
@@ -145,7 +169,6 @@ def test_unknown_states_are_gaps_if_the_classifier_ignores_them():
     X, y = pd.DataFrame({"x": ["no", "yes", "maybe", "yes"]}), ["no", "yes", "no", "yes"]
     classifier = ACClassifier(network, "y", handle_unknown="ignore", n_draws=0).fit(X, y)
     assert_same(classifier, X)
-    assert_marked(serve(classifier.to_onnx(mark_unseen=True))(X), [2])
 
 
 def test_soft_evidence_is_read_and_checked():

@@ -171,7 +171,8 @@ def test_a_far_out_reading_rounds_nothing_away():
         Node("x", B, ["y", "z"], np.eye(2)[[[0, 0], [0, 1]]] * 0.8 + 0.1),
     ]
     X = pd.DataFrame({"far": [1e8, -1e8, 3.0], "x": "yes"})
-    assert_same(as_fitted(Network(nodes), list(X), "y"), X, 1e-9)
+    run = assert_same(as_fitted(Network(nodes), list(X), "y"), X, 1e-9)
+    assert_marked(run(X.assign(far=[1e200, 3.0, np.finfo(float).min])), [0, 2])
 
 
 @pytest.mark.parametrize(

@@ -62,5 +62,7 @@ def test_named_inputs_of_text_and_numbers_come_in_any_order():
     assert_array_equal(labels, pipeline.predict(FRAME))
     with pytest.raises(ValueError, match="has the 2 columns"):
         convert_sklearn(pipeline, initial_types=types[:1])
+    with pytest.raises(ValueError, match="those names, or that order"):
+        convert_sklearn(pipeline, initial_types=[types[0], ("size", types[1][1])])
     with pytest.raises(ValueError, match="target_opset=20"):
         convert_sklearn(pipeline, initial_types=types, target_opset=17)
