@@ -15,8 +15,6 @@ from skbk._training.quasi_newton import em_step
 
 #: The steps of EM after which starts are compared. By then the states have found their places.
 _N_STEPS = 16
-#: A slope that is no greater is what rounding leaves of zero.
-_ROUNDING = 1e-8
 
 
 def best_of_each_class(
@@ -38,7 +36,8 @@ def _owners(objective: Objective, weights: np.ndarray) -> np.ndarray:
         term = copy.copy(objective.circuits[0])
         term.seeds = term.seeds * rows
         slope = LogPosterior(objective.parameters, nothing, nothing, [term])(weights[None])[1][0]
-        return np.abs(slope) > _ROUNDING
+        # A row sends exactly nothing to the other classes, so even the least slope counts.
+        return np.abs(slope) > 0
 
     owners, alone = np.zeros(len(weights), int), np.ones(len(weights), bool)
     for bit in 2 ** np.arange(int(labels.max()).bit_length()):

@@ -10,10 +10,11 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from skbk import DynamicNetwork, Gaussian, Node, SequenceClassifier, SequenceDensity, inspection
-from skbk._model import sequences as fitting
 from skbk._training.extrapolation import leap, suits_em
 from skbk._training.quasi_newton import em_step
+from skbk._training.sequences import SequenceTerm
 from tests.sequences.templates import CASES, draw, hidden_markov, spoil, widen, with_values
+from tests.training.objectives import objective_of_fit
 
 LENGTHS = [4, 1, 4, 2, 3, 4]
 
@@ -87,17 +88,8 @@ def test_the_best_path_is_the_best_of_all(name):
         assert found.loc[id_].tolist() == paths.iloc[np.argmax(logs)].tolist()
 
 
-def objective_of(estimator, X, y, monkeypatch):
-    class Caught(Exception):
-        pass
-
-    def catch(objective, *_):
-        raise Caught(objective)
-
-    monkeypatch.setattr(fitting, "train", catch)
-    with pytest.raises(Caught) as caught:
-        estimator.fit(X, y, 1 + X["id"] % 2)
-    return caught.value.args[0]
+def objective_of(estimator, X, y):
+    return objective_of_fit(estimator, X, y, 1 + X["id"] % 2)
 
 
 def assert_gradient(objective, rng):
@@ -109,17 +101,17 @@ def assert_gradient(objective, rng):
 
 
 @pytest.mark.parametrize("weight", [1.0, 0.3])
-def test_gradients_match_numerical_ones(case, weight, monkeypatch):
+def test_gradients_match_numerical_ones(case, weight):
     template, X, table = case
     target = "kind" if template.static else "z"
     y = table.loc[X.index, target].mask(X["id"] == 2)
     stated = DynamicNetwork.from_slices(template.slices.stated)
-    objective = objective_of(SequenceClassifier(stated), X, y, monkeypatch)
+    objective = objective_of(SequenceClassifier(stated), X, y)
     assert_gradient(objective.replace(generative_weight=weight), np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("n_states", [2, 4, 5, 9])
-def test_states_need_not_fill_whole_vectors(n_states, monkeypatch):
+def test_states_need_not_fill_whole_vectors(n_states):
     step = [Node("z", range(n_states), ["z[t-1]"]), Node("x", range(3), ["z"])]
     template, readings = with_values(DynamicNetwork(step)), [[2, 0, 0, 1], [1], [0, 2]]
     X = pd.DataFrame({"id": [0, 0, 0, 0, 1, 2, 2], "x": np.concatenate(readings)})
@@ -129,7 +121,7 @@ def test_states_need_not_fill_whole_vectors(n_states, monkeypatch):
         for x in later:
             joint = joint @ template.table("z") * template.table("x")[:, x]
         assert log == pytest.approx(np.log(joint.sum()), abs=1e-12)
-    objective = objective_of(SequenceDensity(DynamicNetwork(step), time=None), X, None, monkeypatch)
+    objective = objective_of(SequenceDensity(DynamicNetwork(step), time=None), X, None)
     assert_gradient(objective, np.random.default_rng(0))
 
 
@@ -139,7 +131,7 @@ def wearing(means):
     return DynamicNetwork(step, first=[Node("z", knowledge=[0.5, 0.5])])
 
 
-def test_a_state_that_underflows_can_come_back(monkeypatch):
+def test_a_state_that_underflows_can_come_back():
     values = np.repeat([10.0, 0.0], [30, 60])
     X = pd.DataFrame({"id": 0, "time": range(90), "v": values})
     template = wearing([0.0, 10.0])
@@ -152,15 +144,15 @@ def test_a_state_that_underflows_can_come_back(monkeypatch):
     found = SequenceDensity(template.fix()).fit(X).score(X)
     assert found == pytest.approx(logsumexp(logs), abs=1e-9)
     assert inspection.smoothed(template, X, "z")[0].min() > 0.999
-    objective = objective_of(SequenceDensity(template), X, None, monkeypatch)
+    objective = objective_of(SequenceDensity(template), X, None)
     assert_gradient(objective, np.random.default_rng(0))
 
 
-def test_starts_side_by_side_take_the_steps_that_each_would_alone(monkeypatch):
+def test_starts_side_by_side_take_the_steps_that_each_would_alone():
     template = with_values(CASES["with_static"][0]())
     X = spoil(template, draw(template, LENGTHS), ["v", "x", "sex"], ["sex"])
     stated = DynamicNetwork.from_slices(template.slices.stated)
-    objective = objective_of(SequenceDensity(stated), X, None, monkeypatch)
+    objective = objective_of(SequenceDensity(stated), X, None)
     starts = np.random.default_rng(0).normal(size=(3, len(objective.parameters.start)))
     # A narrow Gaussian sends some chains of one start through the pass on logs.
     starts[1, objective.parameters.parts[1].weights][1::2] = -4
@@ -168,6 +160,17 @@ def test_starts_side_by_side_take_the_steps_that_each_would_alone(monkeypatch):
     values, weights = leap(objective, starts, 0, 0)
     assert_allclose(values, [objective.log_posterior(start[None])[0][0] for start in starts])
     assert_allclose(weights, [em_step(objective, start) for start in starts], atol=1e-9)
+
+
+@pytest.mark.parametrize(("length", "expected"), [(10, [4]), (40_000, [1, 1, 1, 1])])
+def test_chains_share_a_pass_unless_the_sequences_are_long(length, expected, monkeypatch):
+    template = DynamicNetwork([Node("z", range(4), ["z[t-1]"]), Node("x", range(3), ["z"])])
+    X = pd.DataFrame({"id": 0, "time": range(length), "x": np.arange(length) % 3})
+    objective = objective_of(SequenceDensity(template), X, None)
+    run, sizes = SequenceTerm._run, []
+    monkeypatch.setattr(SequenceTerm, "_run", lambda *a: sizes.append(len(a[1])) or run(*a))
+    objective.log_posterior(np.tile(objective.parameters.start, (4, 1)))
+    assert sizes == expected
 
 
 def test_a_long_sequence_keeps_its_digits():

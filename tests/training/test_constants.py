@@ -13,7 +13,7 @@ from benchmarks.public import leaf_rows
 from skbk import ACClassifier, ACDensity, Entries, Logistic, Network, Node
 from skbk._inference import evidence
 from skbk._inference.inference import Inference
-from skbk._model import fitting
+from skbk._network.kinds.warp import STRAIGHT
 from skbk._training import draws, imitation, smoothing, starts, weighing
 from skbk._training.adam import adam
 from skbk._training.anchors import unanchored
@@ -27,6 +27,8 @@ from skbk._training.residuals import edge_evidence
 from skbk._training.sharpening import choose_sharpness
 from tests.networks import public_network
 from tests.oracle import ancestral
+from tests.training import test_extrapolation as mixture
+from tests.training.objectives import objective_of_fit
 from tests.training.test_choices import naive, readings
 from tests.training.test_hierarchy import walked
 from tests.training.test_sampler import HIDDEN, ROWS, regression
@@ -39,15 +41,7 @@ def rng(seed=0):
 
 
 def objective_of(network, target, X, y, side=None, **options):
-    """Give the objective that a fit would train."""
-
-    def stop(objective, *_):
-        raise StopIteration(objective)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(StopIteration) as stopped:
-        patch.setattr(fitting, "train", stop)
-        ACClassifier(network, target, **options).fit(X, y, side=side)
-    return stopped.value.value
+    return objective_of_fit(ACClassifier(network, target, **options), X, y, side=side)
 
 
 def public(name, target, n_rows, seed=0):
@@ -304,6 +298,20 @@ def test_without_labels_starts_are_ranked_on_many_rows_but_not_all(monkeypatch):
     assert 1000 < len(made[0][0].examples.weights) < 5000 < len(unlabelled.weights)
 
 
+def test_without_labels_starts_leap_close_to_a_peak():
+    objective = mixture.problem()[0]
+    found = starts.best_start(objective, 8, rng(), None, False)
+    peak = quasi_newton(objective, found, 200, 0.01).weights
+    assert np.ptp(objective.log_posterior(np.array([found, peak]))[0]) < 0.5
+
+
+def test_cheap_starts_leap_in_batches_of_bounded_size(monkeypatch):
+    monkeypatch.setattr(starts, "_leap", lambda _, some, steps: [(0.0, w) for w in some])
+    made = calls(monkeypatch, starts, "_leap")
+    starts.best_start(mixture.problem()[0], 2000, rng(), None, False)
+    assert 16 <= len(made[0][1]) < 2000
+
+
 def test_a_costly_circuit_gets_few_starts(monkeypatch):
     objective = public("child", "Disease", 10)
     plan = type(objective.circuits[0].circuit.plan)
@@ -325,6 +333,27 @@ def test_a_costly_circuit_runs_its_heats_on_fewer_rows(monkeypatch):
     starts.best_start(objective, "auto", rng(), None, False)
     n_rows = [len(stage.examples.weights) for stage, *_ in made]
     assert n_rows[:8] == [50] * 8 and len(n_rows) == 10 and min(n_rows[8:]) > 100
+
+
+# What is not worth its cost
+
+
+@pytest.mark.parametrize(("n_classes", "n_circuits"), [(2, 1), (8, 2)])
+def test_with_few_classes_training_and_prediction_share_one_circuit(n_classes, n_circuits):
+    nodes = [Node("y", range(n_classes)), Node("h", BITS, ["y"]), Node("x", BITS, ["y", "h"])]
+    X, y = pd.DataFrame({"x": rng().integers(2, size=40)}), np.arange(40) % n_classes
+    objective = objective_of(Network(nodes), "y", X, y).replace(generative_weight=1.0)
+    assert (
+        len({id(term.plan) for term in (*objective.circuits, objective.predictions)}) == n_circuits
+    )
+
+
+@pytest.mark.parametrize(("n_inputs", "straight"), [(3, False), (40, True)])
+def test_no_warp_is_sought_for_a_crowd_of_inputs(n_inputs, straight):
+    X = pd.DataFrame(rng().lognormal(size=(200, n_inputs))).add_prefix("x")
+    network = Network([*(Node(x, float) for x in X), Node("y", BITS, list(X), Logistic())])
+    found = objective_of(network, "y", X, np.arange(200) % 2).parameters.network
+    assert {found[x].knowledge.warps(found.family(x))[-1] == STRAIGHT for x in X} == {straight}
 
 
 # What held-out rows choose

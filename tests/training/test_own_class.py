@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skbk import ACClassifier, Gaussian, Network, Node
-from skbk._model import fitting
 from skbk._training import by_class, own_class, smoothing, weighing
+from tests.training.objectives import objective_of_fit
 
 NETWORK = Network(
     [
@@ -31,16 +31,7 @@ def table():
 
 @pytest.fixture(scope="module")
 def objective():
-    class Caught(Exception):
-        pass
-
-    def catch(objective, *_):
-        raise Caught(objective)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Caught) as caught:
-        patch.setattr(fitting, "train", catch)
-        ACClassifier(NETWORK, "y").fit(*table(), sample_weight=1 + np.arange(60) % 3)
-    return caught.value.args[0]
+    return objective_of_fit(ACClassifier(NETWORK, "y"), *table(), 1 + np.arange(60) % 3)
 
 
 def test_the_likelihood_is_that_of_all_the_classes(objective, monkeypatch):
@@ -60,7 +51,11 @@ def test_the_likelihood_is_that_of_all_the_classes(objective, monkeypatch):
         assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
-def test_each_weight_is_traced_to_its_class(objective):
+@pytest.mark.parametrize("own", [True, False])
+def test_each_weight_is_traced_to_its_class(objective, own, monkeypatch):
+    monkeypatch.setattr("skbk._training.objective.suits_own_class", lambda *_: own)
+    objective = objective.replace(rows=objective.examples.take(np.arange(60)))
+    assert isinstance(objective.circuits[0], own_class.OwnClassTerm) == own
     parameters = objective.parameters
     owners = by_class._owners(
         objective, np.random.default_rng(0).normal(size=len(parameters.start))
