@@ -1,11 +1,12 @@
 """Pieces of error messages, and the one way to warn."""
 
+import contextlib
 import difflib
 import inspect
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 #: These call an estimator on the user's behalf, as in a pipeline or a search.
@@ -21,6 +22,16 @@ def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     while depth < len(packages) and packages[depth] in _GO_BETWEENS:
         depth += 1
     warnings.warn(message, category, stacklevel=depth + 1)
+
+
+@contextlib.contextmanager
+def noting(place: str) -> Iterator[None]:
+    """Add to an error about some rows where those are in the user's table."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        error.add_note(place)
+        raise
 
 
 def closest(name: object, names: Iterable[str]) -> str:

@@ -8,11 +8,13 @@ from typing import Any, TypeVar, cast
 import cloudpickle
 import numpy as np
 
+from skbk._base.messages import noting
 from skbk._base.spread import added
 from skbk._data.columns import is_dask
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _AS_THEY_COME = {"enforce_metadata": False, "transform_divisions": False}
+_PLACE = "In partition {} of X, whose rows are counted from 0."
 
 
 def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
@@ -36,11 +38,11 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
             # Sealed now, so that a later `fit` cannot change what is yet to be computed.
             sealed = cloudpickle.dumps((self, method.__name__, args, kwargs, empty))
             if nothing is None and not hasattr(X, "chunks"):
-                return X.map_partitions(_answer, sealed, meta=table, **_AS_THEY_COME)
+                return X.map_partitions(_framed, sealed, meta=table, **_AS_THEY_COME)
             # Dask would join the partitions of a file of which few columns are read, and then the
             # answers could not be put beside the other columns.
             answer, sealed = dask.delayed(_answer), dask.delayed(sealed)
-            return _arrays([answer(part, sealed) for part in partitions(X)], empty)
+            return _arrays([answer(part, sealed, i) for i, part in enumerate(partitions(X))], empty)
 
         return cast(Method, lazy)
 
@@ -58,7 +60,7 @@ def summed(estimator: Any, method: str, X: Any, y: Any, sample_weight: Any) -> A
 
     estimator._read(blank_part(arguments := Part(X, y, sample_weight)).X, rowless=True)
     parts, sealed = parts_of(arguments), parcel((estimator, method))
-    found = dask.compute(*(dask.delayed(_sums)(part, sealed) for part in parts))
+    found = dask.compute(*(dask.delayed(_sums)(part, sealed, i) for i, part in enumerate(parts)))
     if (sums := functools.reduce(added, found)) is None:
         raise ValueError("Found 0 sample(s) in X, while a minimum of 1 is required.")
     return sums
@@ -70,13 +72,19 @@ def _unsealed(sealed: bytes) -> tuple:
     return pickle.loads(sealed)
 
 
-def _answer(table: Any, sealed: bytes) -> Any:
+def _answer(table: Any, sealed: bytes, number: int) -> Any:
     estimator, method, args, kwargs, empty = _unsealed(sealed)
-    return getattr(estimator, method)(table, *args, **kwargs) if len(table) else empty
+    with noting(_PLACE.format(number)):
+        return getattr(estimator, method)(table, *args, **kwargs) if len(table) else empty
 
 
-def _sums(part: Any, sealed: tuple) -> Any:
-    return getattr(*sealed)(*part[:3]) if len(part.X) else None
+def _framed(table: Any, sealed: bytes, partition_info: Any = None) -> Any:
+    return _answer(table, sealed, partition_info["number"])
+
+
+def _sums(part: Any, sealed: tuple, number: int) -> Any:
+    with noting(_PLACE.format(number)):
+        return getattr(*sealed)(*part[:3]) if len(part.X) else None
 
 
 def _arrays(answers: list[Any], empty: Any) -> Any:

@@ -5,10 +5,9 @@ Equal rows then meet in buckets, where they are merged, and go on to the shards 
 would deal them to. Without a cluster, those shards are in this process.
 """
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import dask
@@ -16,6 +15,7 @@ import numpy as np
 from dask import delayed
 
 from skbk._base.cluster import Cluster, call, parcel
+from skbk._base.messages import noting
 from skbk._base.parallel import running_on
 from skbk._compiler import structure_of
 from skbk._data.arguments import Batch, check_same_units, sample_weights
@@ -167,19 +167,10 @@ def _count(reader: Reader, part: Part) -> tuple[int, int]:
 
 def _visit(part: Part, number: int, first: int, labelled: bool, sealed: tuple) -> Any:
     (reader, side, function, arguments, whole), place = sealed, _Place(number, first, labelled)
-    with _naming(place):
+    argument = "X" if labelled else "X_unlabeled"
+    with noting(f"In partition {number} of {argument}, from row {first} on."):
         batch = reader.batch(part, first) if labelled else reader.unlabeled(part.X, side, first)
         return batch and function(batch, place, *[part.X][:whole], *arguments)
-
-
-@contextlib.contextmanager
-def _naming(place: _Place) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        argument = "X" if place.labelled else "X_unlabeled"
-        error.add_note(f"In partition {place.number} of {argument}, from row {place.first} on.")
-        raise
 
 
 def _sample(batch: Batch, place: _Place, sampling: Sampling) -> Batch:

@@ -142,6 +142,15 @@ def test_impossible_rows_are_named_or_dropped_by_their_place_in_the_whole_table(
     assert found.dropped_rows_.tolist() == [70, 200]
 
 
+@pytest.mark.parametrize("method", ["score_samples", "transform", "score"])
+def test_an_error_in_prediction_names_its_partition(method):
+    frame = pd.DataFrame({"x": np.arange(30.0)})
+    density = ACDensity(n_components=1, n_init=1).fit(frame)
+    rows = dd.from_pandas(frame.replace(25, np.inf), npartitions=3)
+    with pytest.raises(ValueError, match=r"(?s)contains infinity.*In partition 2 of X"):
+        dask.compute(getattr(density, method)(rows))
+
+
 def test_a_partition_is_not_judged_by_what_it_lacks():
     frame = findings(200)[["f0", "y"]].assign(town=["Ayr", "Ely"] * 100)
     frame["town"] = frame["town"].where(frame["y"] == "a", "Rye")
