@@ -169,11 +169,21 @@ class Reading(NamedTuple):
         parts = [
             _match_numbers(read(names), [self._ladder(name, types[name]) for name in names])
             if size
-            else match_text(read(names), [self.encoder.discrete[name][0].states for name in names])
+            else self._match_text(read(names), names)
             for size, names in groups.items()
         ]
         places = {name: i for i, name in enumerate(n for names in groups.values() for n in names)}
         return take(np.concatenate(parts), [places[name] for name in self.encoder.discrete])
+
+    def _match_text(self, cells: Array, names: Sequence[str]) -> Any:
+        """Match text. Where states were learned, "nan" is a gap, as it was in training."""
+        states = {name: self.encoder.discrete[name][0].states for name in names}
+        sizes = np.array([[len(some)] for some in states.values()])
+        for name in self.encoder.unseen.keys() & names:
+            if match_states(["nan"], states[name]) == [UNKNOWN]:
+                states[name] += ("nan",)
+        codes = match_text(cells, list(states.values()))
+        return np.where(codes < sizes, codes, EMPTY)
 
     def _ladder(self, name: str, dtype: np.dtype) -> "_Ladder":
         variable, bins = self.encoder.discrete[name]

@@ -125,13 +125,13 @@ def learned(handle_unknown="error"):
 def test_unseen_categories_are_marked_unless_the_classifier_ignores_them():
     classifier, X = learned()
     X = X[:5].assign(
-        town=["Oban", "None", "ayr", "", "Wick"], count=[0, 2, 1.2, 9, np.nan], id="new"
+        town=["Oban", "None", "ayr", "", "nan"], count=[0, 2, 1.2, 9, np.nan], id="new"
     )
     odd = X.assign(flag=[1, 0, 2, np.nan, 1])
     assert_marked(assert_same(classifier, X[2:])(odd), [0, 1, 2])
     lenient, _ = learned("ignore")
     assert_same(lenient, odd)
-    assert_marked(serve(lenient.to_onnx(complete=["town"]))(X), [0, 1, 3])
+    assert_marked(serve(lenient.to_onnx(complete=["town"]))(X), [0, 1, 3, 4])
 
 
 def test_identifiers_are_no_gaps_when_all_columns_are_promised():
