@@ -78,13 +78,18 @@ case("impute", ALL, ask(inspection.impute))
 case("finding_effects", ALL, ask(inspection.finding_effects))
 case("finding_effects float", "rck", ask_of(p.normals, inspection.finding_effects, target="y"))
 case("finding_effects noisy-OR", "rc", ask_of(p.causes, inspection.finding_effects, target="y"))
-case(
-    "finding_effects no network",
-    "rc",
-    lambda s: partial(inspection.finding_effects, p.additive(s), p.plain(s)[0]),
-    rows=100,
-    columns=8,
-)
+for name, model, gaps, rows in [
+    ("no network", p.additive, False, 100),
+    ("regressor", p.regressor, False, 100),
+    ("no network, gaps", p.additive, True, 10),
+]:
+    case(
+        f"finding_effects {name}",
+        "rc",
+        lambda s, m=model, g=gaps: partial(inspection.finding_effects, m(s), p.plain(s, g)[0]),
+        rows=rows,
+        columns=8,
+    )
 case("shapley_values", ALL, ask(inspection.shapley_values, random_state=0), peers.SHAPLEY, rows=20)
 case("table_sensitivity", ALL, ask(inspection.table_sensitivity), rows=200)
 case("information_gain", ALL, ask(inspection.information_gain))

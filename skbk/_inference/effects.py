@@ -10,6 +10,7 @@ from skbk._inference.continuous import moments
 from skbk._inference.evidence import Evidence
 from skbk._inference.findings import copies, filled, owners, without
 from skbk._inference.inference import Inference
+from skbk._inference.lone_gaps import LoneGaps
 from skbk._inference.sweep import Sweep
 from skbk._network import State
 
@@ -69,12 +70,22 @@ def finding_effects(
 
     found, lines = filled(inference.network, evidence), owners(inference.network, evidence)
     full, effects = measure(evidence, followed), np.full(found.shape, np.nan)
-    if len(prediction.classes) > 1 and (sweep := Sweep.of(inference, evidence, *prediction[:2])):
+
+    def record(left_out: np.ndarray | int, row: np.ndarray, rest: np.ndarray) -> None:
+        # A class that is certain with and without a finding has not moved.
+        moved = full[row] != rest
+        effects[left_out, row] = np.subtract(full[row], rest, np.zeros(len(row)), where=moved)
+
+    if lone := LoneGaps.of(inference, evidence, prediction.target):
+        for finding, row, rest in lone.predictions(evidence, prediction.classes):
+            rest = _measure(rest, followed[row], log_odds) if prediction.classes else rest
+            record(finding, row, rest)
+    elif len(prediction.classes) > 1 and (sweep := Sweep.of(inference, evidence, *prediction[:2])):
         odds = _measure(prediction.log_posterior(inference, evidence, True)[0], followed, True)
         effects = sweep.weights(followed, odds)
         effects = effects if log_odds else expit(odds) - expit(odds - effects)
         effects[~found] = np.nan
-        found &= np.isnan(effects)
+    found &= np.isnan(effects)
     groups, query = [np.nonzero(found)], evidence.query()
     if prediction.classes:
         query = query._replace(target=prediction.target, classes=prediction.classes)
@@ -85,10 +96,7 @@ def finding_effects(
             left_out, row = findings[place], rows[place]
             for array, owner, nothing in zip(batch.arrays, lines, (-1, np.nan, 0)):
                 array[owner[:, None] == left_out] = nothing
-            rest = measure(batch, followed[row])
-            # A class that is certain with and without a finding has not moved.
-            moved = full[row] != rest
-            effects[left_out, row] = np.subtract(full[row], rest, np.zeros(len(row)), where=moved)
+            record(left_out, row, measure(batch, followed[row]))
     return [effects, followed], log_evidence
 
 

@@ -14,7 +14,7 @@ from skbk._network.content import frozen
 from skbk._network.kinds.curves import Knots
 from skbk._network.kinds.effects import Effect, Form
 from skbk._network.kinds.group import Pull, consecutive
-from skbk._network.kinds.interpolation import Axes, interpolate, interpolate_densely
+from skbk._network.kinds.interpolation import Axes, Terms, interpolate, interpolate_densely
 from skbk._network.kinds.links import Gaps, Inputs
 from skbk._network.kinds.listing import Curves, Listing, Seen, Term
 from skbk._network.kinds.reading import Cases, all_read, shares_of
@@ -280,9 +280,7 @@ class Additive(Regression):
     def inputs(self, family: Family, cases: Cases) -> Inputs:
         inputs = dict(family.inputs)
         read = tuple(i for i, v in enumerate(family.parents) if v.continuous or v.name in inputs)
-        if read not in self._axes:
-            self._axes[read] = self._lay_out(read)
-        (axes, shares), empty = self._axes[read], np.isnan(cases.values)
+        (axes, shares), empty = self._laid_out(read), np.isnan(cases.values)
         shares = shares.copy()
         for column, found in cases.shares.items():
             shares[self._parts[1 + read[column]]] = found
@@ -292,6 +290,11 @@ class Additive(Regression):
         rows = np.arange(len(shares))
         means = shares * ((axes.parents[:, :1] <= rows) & (rows < axes.parents[:, 1:2]))
         return Inputs(design, Gaps(empty, means))
+
+    def terms(self, family: Family) -> Terms:
+        """Give the sums in a form in which one parent can change at a time."""
+        values, read = self.standing(family), tuple(range(len(family.parents)))
+        return Terms(*self._laid_out(read), values[self.intercepts].ravel(), values)
 
     def traced_design(self, family: Family, values: Any) -> Any:
         read = tuple(i for i, v in enumerate(family.parents) if v in family.read)
@@ -304,6 +307,11 @@ class Additive(Regression):
     def _axes(self) -> dict[tuple[int, ...], tuple[Axes, np.ndarray]]:
         """What `_lay_out` gave, for each choice of the parents that are read."""
         return {}
+
+    def _laid_out(self, read: tuple[int, ...]) -> tuple[Axes, np.ndarray]:
+        if read not in self._axes:
+            self._axes[read] = self._lay_out(read)
+        return self._axes[read]
 
     def _lay_out(self, read: tuple[int, ...]) -> tuple[Axes, np.ndarray]:
         """Locate some parents among the rows of the values, and give each row's share."""

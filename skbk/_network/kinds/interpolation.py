@@ -27,6 +27,43 @@ class Axes(NamedTuple):
     places: np.ndarray
     on_grid: np.ndarray
 
+    def of_pairs(self, pairs: np.ndarray, *others: int) -> tuple["Axes", np.ndarray]:
+        """Keep some of the `pairs`, their parents and some `others`; also list who is kept."""
+        kept = np.union1d(pairs[:, :2], np.array(others, dtype=int))
+        pairs = np.column_stack([np.searchsorted(kept, pairs[:, :2]), pairs[:, 2]])
+        return self._replace(parents=self.parents[kept], pairs=pairs), kept
+
+
+class Terms(NamedTuple):
+    """The sums of an additive model, in cases that have a line of values for every parent.
+
+    Attributes
+    ----------
+    intercepts, matrix : ndarray
+        What each sum starts from, and the model's values.
+    """
+
+    axes: Axes
+    shares: np.ndarray
+    intercepts: np.ndarray
+    matrix: np.ndarray
+
+    def whole(self, lines: np.ndarray) -> np.ndarray:
+        """Give the sums, of shape (n_cases, n_sums)."""
+        return self.intercepts + self._sum(self.axes, lines)
+
+    def changes(self, parent: int, lines: np.ndarray, tried: np.ndarray) -> np.ndarray:
+        """Give what other values of one parent add to them, of shape (n_cases, n_tried, ...)."""
+        pairs = self.axes.pairs
+        axes, kept = self.axes.of_pairs(pairs[(pairs[:, :2] == parent).any(axis=1)], parent)
+        cases = lines[kept, :, None].repeat(1 + tried.shape[1], axis=2)
+        cases[kept == parent, :, 1:] = tried
+        sums = self._sum(axes, cases.reshape(len(kept), -1)).reshape(*cases.shape[1:], -1)
+        return sums[:, 1:] - sums[:, :1]
+
+    def _sum(self, axes: Axes, lines: np.ndarray) -> np.ndarray:
+        return interpolate(axes, lines.T, self.shares) @ self.matrix
+
 
 def interpolate(axes: Axes, values: np.ndarray, shares: np.ndarray) -> Any:
     """Give the design. An empty cell is spread over its parent's rows by `shares`."""
@@ -54,10 +91,9 @@ class LazyDesign:
         if "written" in vars(self):
             return self.written @ matrix
         axes, values, shares = self._given
-        product, paired = np.zeros((len(values), matrix.shape[1])), np.unique(axes.pairs[:, :2])
-        if len(paired):
-            pairs = np.column_stack([np.searchsorted(paired, axes.pairs[:, :2]), axes.pairs[:, 2]])
-            some = axes._replace(parents=axes.parents[paired], pairs=pairs)
+        product = np.zeros((len(values), matrix.shape[1]))
+        if len(axes.pairs):
+            some, paired = axes.of_pairs(axes.pairs)
             product += _written(some, values[:, paired], shares) @ matrix
         lines, matrix = (np.require(array, float, ["C", "W"]) for array in (values.T, matrix))
         _add_effects(axes.parents, axes.places, lines, shares, matrix, product)

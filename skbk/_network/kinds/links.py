@@ -106,6 +106,11 @@ def factor_logs(layout: Layout, inputs: Inputs, flat: np.ndarray) -> tuple[np.nd
     return logs.reshape(len(flat), -1, logs.shape[-1]), pull
 
 
+def link_logs(sums: np.ndarray, order: int) -> np.ndarray:
+    """Give each state's log-probability, from sums of shape (n_sums, n_cases)."""
+    return _log_odds(sums[None, None], None, order)[0][0, 0]
+
+
 def _link(
     layout: Layout, sums: np.ndarray, noise: Any, sds: np.ndarray, response: Any
 ) -> tuple[np.ndarray, _LinkPull]:
