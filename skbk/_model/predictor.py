@@ -15,6 +15,8 @@ from skbk._inference.inference import Inference
 
 _MAX_CELLS, _MAX_PRODUCTS = 2**21, 2**30
 _MIN_ROWS, _MAX_ROWS = 256, 2**16
+#: pandas takes as long to hand over a column as it takes to encode about this many of its cells.
+_ROWS_READ = 2**12
 
 #: From evidence to arrays whose last axis is the row, and each row's log-evidence.
 Question = Callable[[Inference, Evidence], tuple[Sequence[np.ndarray], np.ndarray]]
@@ -49,7 +51,7 @@ class Predictor(NamedTuple):
         n_chunks = 2 * math.ceil(len(table) / (2 * size))
         size = 32 * math.ceil(len(table) / (32 * n_chunks))
         starts = range(0, len(table), size)
-        jobs = ((question, slice_rows(table, slice(i, i + size)), i) for i in starts)
+        jobs = ((question, *chunk) for chunk in self._chunks(table, size))
         chunks = starmap(self._answer_chunk, jobs, n_jobs)
         results: list[np.ndarray] = []
         with progress_bar("Rows", len(table), verbose) as bar:
@@ -60,8 +62,26 @@ class Predictor(NamedTuple):
                 bar.update(min(size, len(table) - start))
         return [result.T for result in results]
 
-    def _answer_chunk(self, question: Question, table: Any, start: int) -> Sequence[np.ndarray]:
-        evidence = self.encoder(table)
+    def _chunks(self, table: Any, size: int) -> Iterator[tuple[Any, int, Evidence | None]]:
+        """Yield each chunk with its first row. Short ones of a pandas frame are read together.
+
+        These then come encoded, and keep only their index.
+        """
+        step = size * max(_ROWS_READ // size, 1) if hasattr(table, "iloc") else size
+        for first in range(0, len(table), step):
+            part = table if len(table) <= step else slice_rows(table, slice(first, first + step))
+            if step == size:
+                yield part, first, None
+                continue
+            evidence, labels = self.encoder(part), part.iloc[:, :0]
+            for start in range(0, len(part), size):
+                rows = np.arange(start, min(start + size, len(part)))
+                yield labels.iloc[rows], first + start, evidence.take(rows)
+
+    def _answer_chunk(
+        self, question: Question, table: Any, start: int, evidence: Evidence | None = None
+    ) -> Sequence[np.ndarray]:
+        evidence = self.encoder(table) if evidence is None else evidence
         arrays, log_evidence = question(self.inference, evidence)
         if log_evidence.min() == -np.inf:
             row = int(log_evidence.argmin())

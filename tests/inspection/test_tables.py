@@ -75,6 +75,21 @@ def test_chunks_and_threads_change_nothing(question, monkeypatch):
     assert_frame_equal(question(model, pd.concat([X] * 12)), expected)
 
 
+def test_short_chunks_of_a_frame_are_read_together(monkeypatch):
+    X = pd.concat([ROWS] * 50).set_axis(range(1000, 1150))
+    expected, lengths, encode = inspection.posterior(FLU, X), [], predictor.Encoder.__call__
+    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
+    monkeypatch.setattr(predictor, "_ROWS_READ", 100)
+    monkeypatch.setattr(
+        predictor.Encoder, "__call__", lambda e, rows: lengths.append(len(rows)) or encode(e, rows)
+    )
+    assert_frame_equal(inspection.posterior(FLU, X), expected)
+    assert lengths == [96, 54]
+    X.loc[1140] = "+", "yes"
+    with pytest.raises(ValueError, match=r"Row 140 \(index 1140\) is impossible"):
+        inspection.posterior(FLU.constrain(Never(test="+", cough="yes")), X)
+
+
 def test_rows_may_be_any_table_a_dict_or_a_series(classifier):
     expected = classifier.predict_proba(ROWS)
     assert_allclose(inspection.posterior(classifier, pl.from_pandas(ROWS), "flu"), expected)
