@@ -19,6 +19,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +27,8 @@ from benchmarks.growth import problems, questions, tables  # noqa: F401
 from benchmarks.growth.case import CASES, Case
 from benchmarks.growth.problems import Size
 from benchmarks.growth.tables import Result
-from skbk._circuit import cache
+from skbk import inspection
+from skbk._circuit import cache, circuit
 
 #: Less memory than this counts as this much, since the allocator's own habits decide it.
 LEAST_MB = 1.0
@@ -71,6 +73,15 @@ def fastest_peer(case: Case) -> tuple[float, str] | None:
     return min(found, default=None)
 
 
+def load_log_kernels() -> None:
+    """Run rows in logs at every width, since only the larger size of a case may need that."""
+    network, X, _ = problems.tables(Size(rows=1))
+    with mock.patch.object(circuit, "FAST", circuit.EXACT):
+        for width in circuit._WIDTHS:
+            with mock.patch.object(circuit.LoadedCircuit, "_width", return_value=width):
+                inspection.log_likelihood(network, X)
+
+
 def run(name: str, case: Case, axes: list[str], peers: bool) -> Result:
     """Measure one case."""
     case.make(case.usual)()  # Loads modules and kernels.
@@ -107,6 +118,7 @@ def main() -> None:
     results = []
     print(tables.of_each([]), file=sys.stderr)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        load_log_kernels()
         for name in names:
             usual = CASES[name].usual
             case = CASES[name]._replace(
