@@ -125,7 +125,7 @@ def test_every_draw_follows_the_class_of_the_estimate(scale):
 
 def test_infinite_answers_keep_their_intervals():
     drawn = np.array([[-np.inf, np.inf, 1], [-np.inf, np.inf, 2], [0, np.inf, np.inf]])
-    assert intervals.central(drawn, 0.5).tolist() == [
+    assert intervals.central(drawn, 0.25).tolist() == [
         [-np.inf, np.inf, 1.5],
         [-np.inf] + [np.inf] * 2,
     ]

@@ -231,7 +231,7 @@ def _span(
             for p in range(i + 1):
                 basis[rank, p] += sums[line, places[i]] * root[i, p]
         rank += _orthonormalise(basis, rank, m, 0.0 if step < m else NEW)
-    return rank
+    return int(rank)
 
 
 @subroutine
