@@ -40,7 +40,7 @@ from skbk._neural.dbn import RelevanceDBNClassifier
 from skbk._rules import RelevanceRuleAppender, Rule
 from skbk.datasets._noise import ShapeNoiseGenerator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ACClassifier",
