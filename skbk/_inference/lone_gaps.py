@@ -6,7 +6,7 @@ does not grow with the number of columns.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import scipy.sparse
@@ -46,13 +46,13 @@ class LoneGaps(NamedTuple):
     def of(cls, inference: Inference, evidence: Evidence, target: str) -> "LoneGaps | None":
         """Prepare, if the network has that form. The evidence must not hold the target."""
         network, structure = inference.network, inference.structure
-        additive, family = network[target].knowledge, network.family(target)
-        if type(additive) is not Additive or network.constraints or evidence.soft:
+        additive, family = cast(Additive, network[target].knowledge), network.family(target)
+        if not additive.is_only_terms or network.constraints or evidence.soft:
             return None
         if len(structure.relevant([target, *evidence.names])) > len(evidence.names) + 1:
             return None
         kinds = {name: network[name].knowledge for name in evidence.names}
-        copulas = {name: kind for name, kind in kinds.items() if type(kind) is Copula}
+        copulas = {name: cast(Copula, kind) for name, kind in kinds.items() if kind.is_in_copula}
         for name in kinds:
             scales = copulas[name].scales if name in copulas else ()
             own = [copulas[p].scales[-1] if p in copulas else None for p in network[name].parents]

@@ -291,6 +291,10 @@ class Additive(Regression):
         means = shares * ((axes.parents[:, :1] <= rows) & (rows < axes.parents[:, 1:2]))
         return Inputs(design, Gaps(empty, means))
 
+    @property
+    def is_only_terms(self) -> bool:
+        return type(self) is Additive
+
     def terms(self, family: Family) -> Terms:
         """Give the sums in a form in which one parent can change at a time."""
         values, read = self.standing(family), tuple(range(len(family.parents)))

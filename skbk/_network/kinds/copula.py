@@ -38,6 +38,10 @@ class Copula(Known):
         self._check_fits(family, family.sizes == (0,) * len(self.scales))
         return self
 
+    @property
+    def is_in_copula(self) -> bool:
+        return True
+
     def warps(self, family: Family) -> tuple[Scores, ...]:
         return self.scales
 

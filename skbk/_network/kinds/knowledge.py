@@ -327,6 +327,16 @@ class Knowledge(Content):
         return False
 
     @property
+    def is_only_terms(self) -> bool:
+        """Whether it is an `Additive` whose `terms` say all that it does."""
+        return False
+
+    @property
+    def is_in_copula(self) -> bool:
+        """Whether it is a `Copula`: one line on the normal scores of columns."""
+        return False
+
+    @property
     def is_plain_normal(self) -> bool:
         """Whether it is just a normal distribution for each combination of its parents' states."""
         return False

@@ -125,13 +125,14 @@ class LinearGaussian(Linear):
         if not self.given or self.sizes.any():
             return super().normal(family, values)
         # One line needs no design, and a network may have hundreds of them.
-        means, columns = (
-            np.full(len(values), self.values[0, 0]),
-            values[:, :-1].clip(-FAR_VALUE, FAR_VALUE),
-        )
+        means = np.full(len(values), self.values[0, 0])
+        columns = np.clip(values[:, :-1], -FAR_VALUE, FAR_VALUE)
         for column, scale, (slope,) in zip(columns.T, self.scales, self.values[1:]):
             means += np.where(np.isnan(column), 0, slope * scale(column))
         return means, np.full(len(values), self.values[-1, 0])
+
+    #: The design gives the same as that shortcut.
+    traced_normal = Regression.traced_normal
 
     def slopes(self, family: Family) -> np.ndarray:
         slopes = self.standing(family)[self._slopes].T

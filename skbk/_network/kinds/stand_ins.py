@@ -66,10 +66,11 @@ def stand_ins(record: Record, layout: Layout) -> Score:
         sds = np.sqrt(np.maximum(np.diag(covariance), 0))
         unit = np.where(sds > 0, sds, 1)
         variances, axes = np.linalg.eigh(covariance / unit / unit[:, None])
-        kept = variances > 1e-10
-        size = max(_N_PAIRS, kept.sum())
-        noise = np.linalg.qr(np.random.default_rng(0).normal(size=(size, kept.sum())))[0]
-        apart = noise * np.sqrt(size * variances[kept]) @ axes[:, kept].T * sds
+        # Rounding can turn the axes, but not this symmetric root.
+        root = axes * np.sqrt(np.where(variances > 1e-10, variances, 0)) @ axes.T
+        size = max(_N_PAIRS, len(root))
+        noise = np.linalg.qr(np.random.default_rng(0).normal(size=(size, len(root))))[0]
+        apart = np.sqrt(size) * noise @ root * sds
         designs.append(np.vstack([mean + apart, mean - apart]))
     sizes = np.array([len(design) for design in designs])
     flows = np.diag(record["rows"] / sizes).repeat(sizes, axis=1)
