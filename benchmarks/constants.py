@@ -174,7 +174,10 @@ def constants():
 def run_without(constant):
     (module, name), (value, words) = constant.rsplit(".", 1), WITHOUT[constant]
     package = "skbk" if "." in module else "skbk._training"
-    setattr(importlib.import_module(f"{package}.{module}"), name, value)
+    usual = getattr(importlib.import_module(f"{package}.{module}"), name)
+    for path, holder in list(sys.modules.items()):
+        if path.startswith("skbk.") and vars(holder).get(name) is usual:
+            setattr(holder, name, value)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
     sys.exit(pytest.main([*TESTS, "-x", "-k", words, "-p", "no:cacheprovider"]))
