@@ -117,6 +117,19 @@ class Array:
             return emit.bitcast(pointer, ir.VectorType(pointer.type.pointee, width).as_pointer())
         return pointer
 
+    def prefetch(self, at: Any) -> None:
+        """Ask for an item to be brought into the second-level cache, without waiting for it."""
+        emit, int32, pointer = builder.get(), ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        function = emit.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        emit.call(function, [emit.bitcast(self.address(at), pointer), int32(0), int32(2), int32(1)])
+
+    def stream(self, at: Any, item: Value) -> None:
+        """Write a vector straight to memory. Its address must be a multiple of its size."""
+        emit = builder.get()
+        store = emit.store(item.code, self.address(at), align=8 * self._width)
+        store.set_metadata("nontemporal", emit.module.add_metadata([ir.IntType(32)(1)]))
+
     def __getitem__(self, at: Any) -> Any:
         emit, pointer = builder.get(), self.address(at)
         if isinstance(record := self._kind.dtype, types.Record):
@@ -222,10 +235,14 @@ def either(truth: Value) -> Iterator[bool]:
                 yield holds
 
 
-def loop(start: Any, stop: Any, step: int = 1) -> Iterator[Value]:
-    """Run the body of a `for` over a range. It is traced once, and must not be left early."""
-    emit, bounds = builder.get(), (_code(start), _code(stop), _LONG(step))
-    with cgutils.for_range_slice(emit, *bounds, inc=step > 0) as (index, _):
+def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
+    """Run the body of a `for` over a range. It is traced once, and must not be left early.
+
+    A step that is known only at run time must be above zero.
+    """
+    emit, bounds = builder.get(), (_code(start), _code(stop), _code(step))
+    rises = isinstance(step, Value) or step > 0
+    with cgutils.for_range_slice(emit, *bounds, inc=rises) as (index, _):
         yield Value(index)
         body = emit.block
     # Our loops are short, and on vectors already. Unrolling them would double the wait for LLVM.

@@ -66,8 +66,8 @@ def _cases(
     if not block.lanes.in_logs:
         if back or known is _STATIC:
             return [(step.op <= Op.DOT, contract, block), *cases]
-        plain = (step.op <= Op.DOT) & (step.n_tiles == 0)
-        return [(plain, contract, block), (step.n_tiles > 0, tiling.contract, block), *cases]
+        plain = (step.op <= Op.DOT) & (step.tiled == 0)
+        return [(plain, contract, block), (step.tiled > 0, tiling.contract, block), *cases]
     domains = {Op.SUM: block.lanes.domain, Op.MAX: MAX, Op.DOT: LINEAR}
     return [(step.op == op, contract, block.in_domain(d)) for op, d in domains.items()] + cases
 

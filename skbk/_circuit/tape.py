@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skbk._circuit.sifting import SCATTER, SIFT, sifted
-from skbk._circuit.tiling import tiled
+from skbk._circuit.tiling import is_tiled, room_for_panels, tiled
 from skbk._compiler import Op, Plan
 from skbk._compiler.plan import NONE, TABLES, Step
 
-_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a live n_tiles"
+_FIELDS = "op out a b n_core n_outer outer bounds pairs extra port shared n_a live tiled spare"
 _ADJOINT_FIELDS = "d_out d_a d_b clear_a clear_b"
 _RECORD = np.dtype([(name, np.int64) for name in f"{_FIELDS} {_ADJOINT_FIELDS}".split()])
 
@@ -85,6 +85,7 @@ def _lay_out(plan: Plan) -> Tapes:
 
     def tape(chosen: np.ndarray, places: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         steps = records.copy()
+        steps["spare"] = n_compact if places is compact else plan.n_values
         for name, register in (("out", out), ("a", a), ("b", b)):
             steps[name] = places[register]
             # An adjoint lives exactly as long as its value does when nothing is kept.
@@ -98,11 +99,12 @@ def _lay_out(plan: Plan) -> Tapes:
         return steps[chosen]
 
     trained, explained = _wanted(plan, tables=True), _wanted(plan, tables=False)
+    n_spare = max(map(room_for_panels, plan.steps))
     return Tapes(
         Tape(tape(~rows, kept, trained), lists, 0, plan.n_static_values, plan.n_static_values),
-        Tape(tape(rows, compact, explained), lists, n_live, n_compact, 0),
-        Tape(tape(rows, kept, trained), lists, n_live, plan.n_values, n_compact),
-        Tape(tape(rows, kept, explained), lists, n_live, plan.n_values, n_compact),
+        Tape(tape(rows, compact, explained), lists, n_live, n_compact + n_spare, 0),
+        Tape(tape(rows, kept, trained), lists, n_live, plan.n_values + n_spare, n_compact),
+        Tape(tape(rows, kept, explained), lists, n_live, plan.n_values + n_spare, n_compact),
     )
 
 
@@ -111,7 +113,7 @@ def _records(steps: Sequence[Step]) -> tuple[np.ndarray, np.ndarray]:
     for name in ("op", "out", "a", "b", "n_core", "port"):
         records[name] = [getattr(step, name) for step in steps]
     records["n_outer"] = [len(step.outer) for step in steps]
-    records["n_tiles"] = [len(step.extra) * (step.op == Op.SUM) for step in steps]
+    records["tiled"] = list(map(is_tiled, steps))
     names = ("outer", "bounds", "pairs", "extra")
     lists = [getattr(step, name).ravel() for step in steps for name in names]
     starts = np.cumsum([0, *map(len, lists)])[:-1].reshape(len(steps), len(names))

@@ -14,6 +14,8 @@ from skbk._compiler.structure import Name, TooLargeError
 MAX_VALUES = 2**28
 MAX_INDICES = 2**28
 MAX_PRODUCTS = 2**33
+#: A register with this many entries, of 64 bytes for 8 rows, outgrows the second-level cache.
+BEYOND_CACHE = 2**14
 
 #: The register that holds the flat vector of probabilities.
 TABLES = 0

@@ -12,7 +12,7 @@ from skbk._compiler.order import Tree, find_tree
 from skbk._compiler.plan import NONE, TABLES, Op, Plan, Port, Step
 from skbk._compiler.problem import Problem, strides_of
 from skbk._compiler.structure import Name, Slot
-from skbk._compiler.views import UNIT, View, cross, index_pairs, join, outer_sum, strided
+from skbk._compiler.views import UNIT, Use, View, cross, index_pairs, join, outer_sum, strided
 
 #: Steps that are larger than this, counting zeros too, are not even tried.
 MAX_DENSE_STEP = 2.0**42
@@ -52,11 +52,15 @@ def product(
 
     def lower(plan: Plan) -> View:
         results: dict[int, View] = {}
+        scopes = [*(term.scope for term in terms), *(kept for *_, kept in tree.joins)]
+        uses = {
+            i: Use(scopes[j], kept) for *both, kept in tree.joins for i, j in (both, both[::-1])
+        }
         for node, (*operands, kept) in enumerate(tree.joins, len(terms)):
             a, b = (results.pop(i) if i in results else terms[i].lower(plan) for i in operands)
             if op == Op.MAX and (summed := set(filter(is_summed, a.scope + b.scope)) - kept):
                 a, b = join(problem, plan, a, b, {*a.scope, *b.scope} - summed), UNIT
-            results[node] = join(problem, plan, a, b, kept, op)
+            results[node] = join(problem, plan, a, b, kept, op, uses.get(node))
         return results.popitem()[1]
 
     return LazyFactor(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbk._compiler.plan import TABLES, Op, Plan, Step, too_large
+from skbk._compiler.plan import BEYOND_CACHE, TABLES, Op, Plan, Step, too_large
 from skbk._compiler.problem import Problem
 from skbk._compiler.structure import Name
 
@@ -69,6 +69,17 @@ class View(NamedTuple):
         return View(register, self.core, np.arange(n_core), strided(sizes, n_core))
 
 
+class Use(NamedTuple):
+    """The join that will read a result: the scope of its other factor, and what it keeps."""
+
+    other: Collection[Name]
+    keep: Collection[Name]
+
+    def depth(self, name: Name) -> int:
+        """Say in which of its loops a variable moves: over matrices, their rows, or terms."""
+        return 2 if name not in self.keep else name not in self.other
+
+
 #: The factor with no variables and the value one.
 UNIT = View(TABLES, {}, np.zeros(1, dtype=int), {})
 
@@ -104,9 +115,18 @@ def strided(sizes: dict[Name, int], unit: int = 1) -> Assignments:
 
 
 def join(
-    problem: Problem, plan: Plan, a: View, b: View, keep: Collection[Name], op: Op = Op.SUM
+    problem: Problem,
+    plan: Plan,
+    a: View,
+    b: View,
+    keep: Collection[Name],
+    op: Op = Op.SUM,
+    use: Use | None = None,
 ) -> View:
-    """Multiply two factors and eliminate every variable that is not in `keep`."""
+    """Multiply two factors and eliminate every variable that is not in `keep`.
+
+    A large result is laid out for its `use`.
+    """
     # The larger factor is read in the order in which it is stored.
     scope = tuple(dict.fromkeys(a.scope + b.scope if a.size >= b.size else b.scope + a.scope))
     if plan.per_row[b.register] and not plan.per_row[a.register]:
@@ -117,6 +137,9 @@ def join(
     if plan.per_row[a.register]:
         full = _blocked(full, a, b)
     n_outer = math.prod(full.values())
+    if use and plan.per_row[a.register] and n_outer * problem.size(kept) >= BEYOND_CACHE:
+        # Memory is quickest when it is read in order.
+        full = {name: full[name] for name in sorted(full, key=use.depth)}
     if problem.size(listed) >= 2**62:
         raise too_large(f"a step over 2^{math.log2(problem.size(listed)):.0f} states", scope)
     plan.check(scope, values=n_outer, indices=2 * n_outer)
@@ -132,13 +155,16 @@ def join(
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     if len(firsts) >= _NEARLY_FULL * problem.size(kept):
         bounds = keys.searchsorted(np.arange(problem.size(kept) + 1))
-        core, sizes = {}, full | {name: len(problem.live[name]) for name in kept}
+        core, inner = {}, {name: len(problem.live[name]) for name in kept}
     else:
         bounds = np.append(firsts, len(keys))
         core = {n: a.core[n][i[firsts]] if n in a.core else b.core[n][j[firsts]] for n in kept}
-        sizes = full
+        inner = {}
 
     n_core = len(bounds) - 1
+    if n_outer * n_core >= BEYOND_CACHE and n_core % 16 == 0:
+        # Such a stride would use few of the cache's sets. An output with no terms makes it odd.
+        bounds, n_core = np.append(bounds, bounds[-1]), n_core + 1
     out = plan.register(n_outer * n_core, plan.per_row[a.register], scope)
     outer = [
         outer_sum(v.axes.get(n, np.zeros(size, int)) for n, size in full.items()) for v in (a, b)
@@ -148,7 +174,7 @@ def join(
         Step(op, out, n_core, a.register, b.register, index_pairs(*outer), bounds, pairs), scope
     )
     n_listed = len(firsts) if core or not len(firsts) else 1
-    return View(out, core, np.arange(n_listed), strided(sizes, n_listed))
+    return View(out, core, np.arange(n_listed), strided(full, n_core) | strided(inner))
 
 
 def _blocked(sizes: dict[Name, int], a: View, b: View) -> dict[Name, int]:

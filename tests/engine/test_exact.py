@@ -26,6 +26,9 @@ def small_matrices(monkeypatch):
     monkeypatch.setattr("skbk._circuit.sifting._MOST_TERMS", 1000)
     monkeypatch.setattr("skbk._circuit.tiling._MIN_PRODUCTS", 1)
     monkeypatch.setattr("skbk._circuit.tiling._MIN_TERMS", 1)
+    monkeypatch.setattr("skbk._circuit.tiling._MOST_WORK", 16)
+    monkeypatch.setattr("skbk._circuit.tiling._MOST_HELD", 1)
+    monkeypatch.setattr("skbk._compiler.views.BEYOND_CACHE", 1)
 
 
 def random_case(shape, seed):

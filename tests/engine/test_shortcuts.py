@@ -93,7 +93,14 @@ def test_a_long_table_of_few_patterns_gets_the_answers_of_its_rows(lowest):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "n_rows"), [((12, 12, 16), 40), ((11, 13, 31), 5), ((30, 28, 29), 1)]
+    ("sizes", "n_rows"),
+    [
+        ((12, 12, 16), 40),
+        ((11, 13, 31), 5),
+        ((30, 28, 29), 1),
+        ((400, 350, 5), 9),
+        ((48, 32, 64), 33),
+    ],
 )
 def test_tiles_of_odd_and_even_matrices_give_the_sums_of_einsum(sizes, n_rows):
     rng, (i, j, k) = np.random.default_rng(0), sizes
@@ -106,7 +113,7 @@ def test_tiles_of_odd_and_even_matrices_give_the_sums_of_einsum(sizes, n_rows):
     # Soft evidence on the roots keeps the compiler from doing the products once for all rows.
     query = Query(tuple(pairs), frozenset(), soft=tuple("ijk"), target="i", classes=(*range(i),))
     circuit = Circuit(compile_plan(structure_of(network), query), query)
-    assert circuit.tapes.predict.steps["n_tiles"].any()
+    assert circuit.tapes.predict.steps["tiled"].any()
 
     codes, soft = rng.integers(2, size=(3, n_rows), dtype=np.int16), rng.random((i + j + k, n_rows))
     rows = Rows(codes, np.log(soft), np.zeros((0, n_rows)))
