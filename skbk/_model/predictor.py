@@ -15,6 +15,9 @@ from skbk._inference.inference import Inference
 
 _MAX_CELLS, _MAX_PRODUCTS = 2**21, 2**30
 _MIN_ROWS, _MAX_ROWS = 256, 2**16
+#: A table with more than this many chunks gets up to so many times their rows, which is little
+#: beside its own memory. Threads then wait less for each other's Python.
+_MANY_CHUNKS, _MOST_GROWTH = 16, 4
 #: pandas takes as long to hand over a column as it takes to encode about this many of its cells.
 _ROWS_READ = 2**12
 
@@ -43,8 +46,9 @@ class Predictor(NamedTuple):
         self, question: Question, table: Any, n_jobs: int | None, verbose: int | bool = False
     ) -> list[np.ndarray]:
         """Ask `question` chunk by chunk, and give its arrays with the row as first axis."""
-        size = min(_MAX_CELLS // len(self.encoder.names), _MAX_PRODUCTS // self.cost)
-        size = min(max(size, _MIN_ROWS), _MAX_ROWS) // 32 * 32
+        size = min(_MAX_CELLS // len(self.encoder.names), _MAX_ROWS)
+        size = min(max(size, len(table) // _MANY_CHUNKS), _MOST_GROWTH * size)
+        size = max(min(size, _MAX_PRODUCTS // self.cost), _MIN_ROWS) // 32 * 32
         if len(table) <= size:
             return [array.T for array in self._answer_chunk(question, table, 0)]
         # An even number of equal chunks leaves neither of two threads waiting at the end.
