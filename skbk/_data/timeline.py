@@ -104,7 +104,8 @@ class Timeline(NamedTuple):
         """
         found = [*self._static(rows, static)]
         firsts = np.full((len(found), len(self.ids)), self.bounds[-1])
-        for first, (*_, filled) in zip(firsts, found):
+        for first, (kind, line, name, empty, filled) in zip(firsts, found):
+            self.per_sequence(rows.arrays[kind][line], filled, name, empty)
             np.minimum.at(first, self.sequences[filled], self.places[filled])
         starts = self.bounds[:-1]
         firsts = np.sort(np.where(firsts == self.bounds[-1], starts, firsts), axis=0)
@@ -227,12 +228,18 @@ def _sequences(
     return sequences, parts[0] if len(parts) == 1 else list(zip(*parts))
 
 
+def spelt_id(value: Any) -> str:
+    """Write an id so that 7, 7.0 and "7 " look alike."""
+    if isinstance(value, tuple):
+        return repr(tuple(map(spelt_id, value)))
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
 def _check_distinct(name: str, values: list[Any]) -> None:
     """Refuse ids such as 7, "7" and "7 ", which may be one sequence or several."""
     seen: dict[str, Any] = {}
     for value in values if any(isinstance(value, str) for value in values) else ():
-        whole = isinstance(value, float) and value.is_integer()
-        if (other := seen.setdefault(str(int(value) if whole else value).strip(), value)) != value:
+        if (other := seen.setdefault(spelt_id(value), value)) != value:
             raise ValueError(
                 f"The id column {name!r} has both {other!r} and {value!r}. If they are one "
                 "sequence, spell them alike, as with .astype(str).str.strip(); if not, rename one."

@@ -180,7 +180,7 @@ class DifferentiableCircuit:
         ----------
         learn : str or sequence of str, default=()
             The variables whose tables become the module's parameters, as logits. Each needs a
-            plain `Table` that is not fixed.
+            plain `Table` that is not fixed. A known function may be named, and stays as it is.
 
         Returns
         -------
@@ -333,4 +333,6 @@ def _array(values: Any, name: str) -> np.ndarray:
             f"The labels of the {type(values).__name__} for {name!r} would be ignored. Pass an "
             "array, with the states in the order declared."
         )
+    if getattr(values, "requires_grad", False):
+        raise TypeError(f"The gradient by the tensor for {name!r} would be lost. Call to_torch().")
     return np.asarray(values, dtype=float)

@@ -105,8 +105,8 @@ class Trained(NamedTuple):
         A split by rows leaves such. They are refused, unless `scoring` can do without them.
         """
         other, advice = Trained.of(timeline, X), _advice(timeline.clock)
-        if (split := np.isin(other.ids, self.ids)).any():
-            seen = np.isin(other.rows, self.rows)
+        if (split := np.isin(other.ids, self.ids, kind="sort")).any():
+            seen = np.isin(other.rows, self.rows, kind="sort")
             # Without times, only an index that shares no row with training's betrays a splitter.
             split[timeline.sequences[seen if timeline.clock.time else seen | seen.any()]] = False
         if not split.any():

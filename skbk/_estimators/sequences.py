@@ -15,7 +15,7 @@ from skbk._data.arguments import Batch, check_labels, sample_weights
 from skbk._data.columns import Column, is_dask, read_column
 from skbk._data.matching import EMPTY
 from skbk._data.rows import index_of
-from skbk._data.timeline import Clock, Timeline, is_listed, read_long
+from skbk._data.timeline import Clock, Timeline, is_listed, read_long, spelt_id
 from skbk._data.times import spelt_step
 from skbk._estimators.folds import Trained
 from skbk._formats import read_document, write_document
@@ -275,9 +275,9 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         X : data frame, or list of them
             The long table, or a table for each sequence.
         y : array-like, dict or None, default=None
-            A label for each row, with gaps where it is not known. For a static target, also one
-            for each table of a list, or a dict or series by id. If None, the target is a column of
-            X, which predictions then ignore.
+            A label for each row, with gaps where it is not known. With a list of tables, also an
+            array for each, or for a static target one label. The latter may be a dict or series by
+            id. If None, the target is a column of X, which predictions then ignore.
         sample_weight : array-like, default=None
             How many times each sequence counts: for each of its rows, or for each table of a list.
 
@@ -293,20 +293,21 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the logs of `predict_proba`, exact even where that underflows to zero."""
-        return self._logs(X, self._question(X))
+        return self._by_sample(X, self._logs(X, self._question(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give the posterior of each class for each row.
 
         A step's is filtered: it never depends on a later row. A static target's is that of the
-        whole sequence, in each of its rows, or once for each table of a list.
+        whole sequence, in each of its rows. A list of tables gets one entry for each: a static
+        target's posterior, or an array with those of the table's rows.
         """
-        return np.exp(self.predict_log_proba(X))
+        return self._by_sample(X, np.exp(self._logs(X, self._question(X))))
 
     def predict(self, X: Any) -> np.ndarray:
         """Give the most probable class in each row. For a path, see `inspection.best_path`."""
-        chosen = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[chosen]
+        chosen = self._logs(X, self._question(X)).argmax(axis=1)
+        return self._by_sample(X, self.classes_[chosen])
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Give the ends of central intervals around `predict_proba`. This needs `n_draws`."""
@@ -315,7 +316,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         templates = (DynamicNetwork.from_slices(model.network) for model in drawn)
         logs = [self._logs(X, asking._replace(template=template)) for template in templates]
         low, high = central(np.exp(logs), level)
-        return low, high
+        return self._by_sample(X, low), self._by_sample(X, high)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the share of labelled steps, or for a static target sequences, that are right."""
@@ -352,6 +353,12 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         columns.pop(self.target_, None)
         self._whole(X, timeline)
         return self._asking(columns, timeline)
+
+    def _by_sample(self, X: Any, answers: np.ndarray) -> np.ndarray:
+        """Group the answers for steps by table, since scikit-learn counts on one for each."""
+        if not is_listed(X) or self.target_ in self.network_.static:
+            return answers
+        return np.fromiter(np.split(answers, np.cumsum(list(map(len, X)))[:-1]), object, len(X))
 
     def _logs(self, X: Any, asking: Asking) -> np.ndarray:
         if self.target_ in self.network_.static:
@@ -466,6 +473,8 @@ def _labels(
         if own is None:
             raise ValueError(f"Pass the labels as y, or as the column {name!r} of X.")
         return own
+    if is_listed(X) and not static and len(y) == len(X) and all(map(np.ndim, y)):
+        y = _joined(X, y)
     index = index_of(y)
     if index is not None and list(index.names) == timeline.clock.ids and index.is_unique:
         y = y.to_dict()
@@ -474,6 +483,12 @@ def _labels(
             raise ValueError(
                 f"y has a label for none of the ids of X. It has {abridged(list(y))}, and X has "
                 f"{abridged(timeline.ids)}."
+            )
+        spellings = {spelt_id(key): key for key in y}
+        for key in (key for key in timeline.ids if key not in y and spelt_id(key) in spellings):
+            raise ValueError(
+                f"X has the id {key!r}, and y a label for {spellings[spelt_id(key)]!r}. If they "
+                "are one sequence, spell them alike; if not, rename one."
             )
         column = read_column(np.array([y.get(key) for key in timeline.ids], dtype=object), name)
     elif len((column := read_column(y, name)).cells) != len(timeline.ids):
@@ -491,6 +506,17 @@ def _labels(
             f"each sequence. The tables may also have the labels in a column {name!r}."
         )
     return Column(name, column.cells[timeline.sequences])
+
+
+def _joined(X: Any, y: Any) -> Any:
+    """Put the labels of each table end to end."""
+    import pandas as pd
+
+    if list(map(len, y)) != list(map(len, X)):
+        raise ValueError("y must have an array for each table of X, with a label for each row.")
+    for table, labels in zip(X, y):
+        check_labels(table, [read_column(labels, "y")], None)
+    return pd.concat(map(pd.Series, y), ignore_index=True)
 
 
 def _row_weights(X: Any, weights: Any, timeline: Timeline) -> np.ndarray:

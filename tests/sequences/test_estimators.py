@@ -87,7 +87,8 @@ def test_spellings_of_a_table_agree(fitted, panel):
     order = np.random.default_rng(0).permutation(len(X))
     assert_allclose(fitted.predict_proba(X.iloc[order, ::-1]), expected[order])
     assert_allclose(fitted.predict_proba(pl.DataFrame(X.to_dict("list"))), expected)
-    assert_allclose(fitted.predict_proba([rows for _, rows in X.groupby("id")]), expected)
+    listed = fitted.predict_proba([rows for _, rows in X.groupby("id")])
+    assert_allclose(np.concatenate(listed), expected)
     named = X.assign(id=X["id"].map("p{}".format).astype("category"))
     days = pd.Timestamp("2020-02-27") + pd.to_timedelta(2 * X["time"] + X["id"], unit="D")
     for times, step in ((days, "2D"), (days.dt.date, "48h"), (0.1 * X["time"] + 7, 0.1)):
@@ -149,6 +150,43 @@ def test_any_splitter_keeps_a_list_of_tables_whole(movements, panel):
     assert cross_val_score(SequenceClassifier(gestures()), tables, labels, cv=2).min() > 0.8
     tables = [rows for _, rows in panel[0].assign(stage=panel[1]).groupby("id")]
     assert cross_val_score(SequenceClassifier(staged(), "stage"), tables, cv=2).min() > 0.6
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_log_proba"])
+def test_each_table_of_a_list_gets_the_answers_for_its_own_steps(panel, method):
+    (X, y), model = panel, SequenceClassifier(staged().fix(), "stage")
+    tables = [rows for _, rows in X.assign(stage=y).groupby("id")]
+    found = cross_val_predict(model, tables, cv=KFold(2, shuffle=True), method=method)
+    for table, answers in zip(tables, found, strict=True):
+        assert_allclose(answers, getattr(model.fit(X, y), method)(table))
+
+
+def test_a_list_of_tables_takes_a_list_of_labels(panel):
+    (X, y), model = panel, SequenceClassifier(staged(False), "stage", generative_weight=1)
+    tables, labels = ([rows for _, rows in both.groupby(X["id"])] for both in (X, y))
+    expected = clone(model).fit(X, y).predict_proba(X)
+    assert_allclose(model.fit(tables, labels).predict_proba(X), expected)
+    assert cross_val_score(model, tables, labels, cv=KFold(2)).min() > 0.6
+    with pytest.raises(ValueError, match="an array for each table"):
+        model.fit(tables, [rows[1:] for rows in labels])
+    with pytest.raises(ValueError, match="order"):
+        model.fit(tables, [rows[::-1] for rows in labels])
+
+
+def test_labels_for_ids_in_another_spelling_are_refused(movements):
+    X, y = movements
+    labels = {str(key) if key else key: label for key, label in zip(X["id"], y)}
+    with pytest.raises(ValueError, match="X has the id 1, and y a label for '1'"):
+        SequenceClassifier(gestures(), "kind").fit(X, labels)
+
+
+@pytest.mark.parametrize(
+    "ask", [inspection.filtered, inspection.smoothed, inspection.forecast, inspection.best_path]
+)
+def test_every_question_refuses_a_static_value_that_changes(movements, ask):
+    X = movements[0].assign(kind=np.where(movements[0]["time"] == 2, "busy", "calm"))
+    with pytest.raises(ValueError, match="'kind' holds for a whole sequence"):
+        ask(gestures(), X, "z")
 
 
 def test_a_split_by_rows_is_refused(panel):

@@ -99,7 +99,8 @@ def with_carried(
             raise ValueError(
                 f"The continuous variable {present(name)!r} {fault}, and {abridged(readers)} in a "
                 "later step depends on it. An unknown number cannot be carried from step to step. "
-                "Fill it in, give it Bins([...]), or use the plain network that unroll gives."
+                "Fill it in, give it Bins([...]), or use the plain network that unroll gives. If "
+                "it is static, put it in the first row, since filtering does not look ahead."
             )
         columns[name][empty] = 0
     return later._replace(values=values)
