@@ -21,7 +21,7 @@ from skbk._compiler import Plan, Query
 _WIDTHS = (32, 8, 1)
 _LANES = {(width, domain): Lanes(width, domain) for width in _WIDTHS for domain in (LINEAR, LOG)}
 #: The bytes that a thread may fill with its lanes: of cache for the widest, and else of memory.
-_BYTE_LIMITS = (2**22, 2**30)
+_BYTE_LIMITS = (2**24, 2**30)
 #: The products in a kernel call: enough that threads seldom wait for the GIL, and few enough that
 #: Ctrl-C is heard.
 _CHUNK_PRODUCTS = (10**7, 10**8)
