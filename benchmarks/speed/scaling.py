@@ -1,5 +1,6 @@
 """From one row to a million, in each type of table; two threads; and the first call."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -56,13 +57,23 @@ def inputs():
 
 
 def two_threads(name, n_rows):
+    """Give the gain of a second thread, and of a second process, which shares only the hardware."""
     network, target, X, y = task(name, n_rows)
     one, two = (exact(network, target, X, y, n_rows=32).set_params(n_jobs=n) for n in (1, 2))
     assert (one.predict_proba(X) == two.predict_proba(X)).all()
-    return [
-        n_rows,
-        best_time(one.predict_proba, X, budget=1) / best_time(two.predict_proba, X, budget=1),
-    ]
+    alone, threaded = (best_time(model.predict_proba, X, budget=3) for model in (one, two))
+
+    def keep_busy():
+        while True:
+            one.predict_proba(X)
+
+    other = multiprocessing.get_context("fork").Process(target=keep_busy)
+    other.start()
+    try:
+        beside = best_time(one.predict_proba, X, budget=3)
+    finally:
+        other.kill()
+    return [n_rows, alone / threaded, 2 * alone / beside]
 
 
 def threads():
@@ -74,7 +85,7 @@ def threads():
         "barley": 1024,
     }
     rows = {name: isolated(two_threads, name, n, n_cores=2) for name, n in cases.items()}
-    show(["Network", "Rows", "× one thread"], rows)
+    show(["Network", "Rows", "Two threads, × one", "Two processes, × one"], rows)
 
 
 FIRST_CALLS = """
