@@ -339,17 +339,17 @@ class Regression(Grouped, Parametric):
         given, rows = self.values[self.intercepts], self.intercepts
         steps = -np.tri(len(given), len(given) - 1, -1)
         shapes = np.ones((len(given), 1)), steps - steps.mean(axis=0)
-        priors: tuple[tuple[Any, Any, str], ...]
+        priors: list[tuple[Any, Any, str]]
         if np.isnan(given).any() and self.measured:
             # Where a hidden variable lies is a matter of convention, unless numbers are stated.
             free = self.column.sd > 0 or (self.has_prior and self.column.rows > 0)
-            priors = ((self.column.mean, _INTERCEPT_SPREAD * self._unit * free, "vague"),)
+            priors = [(self.column.mean, _INTERCEPT_SPREAD * self._unit * free, "vague")]
         elif np.isnan(given).any():
             even = np.diff(logit(np.arange(1, len(given) + 1) / (len(given) + 1)))
-            priors = (0.0, _INTERCEPT_SPREAD, "vague"), (even, _GAP_SPREAD, "vague")
+            priors = [(0.0, _INTERCEPT_SPREAD, "vague"), (even, _GAP_SPREAD, "vague")]
         else:
             level = given.mean(axis=0, keepdims=True) + typical
-            priors = (level, spread, "given"), (-np.diff(given[:, 0]), spread, "given")
+            priors = [(level, spread, "given"), (-np.diff(given[:, 0]), spread, "given")]
         forms = (Form.FREE, Form.POSITIVE)[: min(len(given), 2)]
         return [Effect(rows, s, 0.0, form, *prior) for s, form, prior in zip(shapes, forms, priors)]
 
