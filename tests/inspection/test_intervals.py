@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from skbk import ACClassifier, Gaussian, Logistic, Network, Never, Node, inspection
 from skbk._inference import inference
-from skbk._model import intervals, predictor
+from skbk._model import intervals
 from skbk._model.intervals import central
 
 TWO, ENDS = ["no", "yes"], [0.1, 0.9]
@@ -79,11 +79,11 @@ def test_prediction_intervals_are_quantiles_of_the_draws(case):
 
 
 @pytest.mark.parametrize("backend", ["sequential", "threading"])
-def test_chunks_and_workers_change_nothing(monkeypatch, backend):
+def test_chunks_and_workers_change_nothing(monkeypatch, shorten_chunks, backend):
     classifier, X = fitted()
     X = pd.concat([X] * 14)
     whole = classifier.predict_interval(X)
-    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
+    shorten_chunks()
     monkeypatch.setattr(intervals, "_MAX_NUMBERS", 24 * 2 * 20)
     copy = pickle.loads(pickle.dumps(classifier)).set_params(n_jobs=2)
     with joblib.parallel_config(backend):

@@ -9,7 +9,6 @@ import pytest
 from scipy.special import logsumexp
 
 from skbk import ACClassifier, Bins, Likelihoods, Network, Node, OneOf, Range, inspection
-from skbk._model import predictor
 from tests import oracle
 from tests.inspection.cases import FLU, TWO, make_case
 
@@ -182,7 +181,7 @@ def test_malformed_findings_are_refused_when_made(make):
         make()
 
 
-def test_every_kind_of_table_takes_them(monkeypatch):
+def test_every_kind_of_table_takes_them(shorten_chunks):
     cells, ages = [{"mild", "severe"}, "none"], [20, 20]
     expected = [[0, 0.6, 0.4], [1, 0, 0]]
     network = Network(SCALES.nodes, inputs=["pain", "age"])
@@ -196,7 +195,7 @@ def test_every_kind_of_table_takes_them(monkeypatch):
     repeated = inspection.posterior(network, {"pain": cells[0], "age": ages}, "pain")
     np.testing.assert_allclose(repeated, expected[:1] * 2)
     # Only the last chunk has one.
-    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
+    shorten_chunks()
     X = pd.DataFrame({"cough": ["no"] * 40 + [Likelihoods({"no": 1, "yes": 0})]})
     effects = inspection.finding_effects(FLU, X, target="flu")["cough"]
     assert effects.iloc[-1] == pytest.approx(effects.iloc[0])

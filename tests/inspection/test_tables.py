@@ -65,20 +65,20 @@ def test_an_impossible_row_is_named(classifier, question):
 
 
 @pytest.mark.parametrize("question", QUESTIONS[:-1])
-def test_chunks_and_threads_change_nothing(question, monkeypatch):
+def test_chunks_and_threads_change_nothing(question, monkeypatch, shorten_chunks):
     model, X = make_case(1)
     expected = pd.concat([question(model, X)] * 12)
-    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
+    shorten_chunks()
     monkeypatch.setattr(findings, "_MAX_CELLS", 1)
     monkeypatch.setattr(effects, "_COSTLY", 0)
     model = pickle.loads(pickle.dumps(model)).set_params(n_jobs=2)
     assert_frame_equal(question(model, pd.concat([X] * 12)), expected)
 
 
-def test_short_chunks_of_a_frame_are_read_together(monkeypatch):
+def test_short_chunks_of_a_frame_are_read_together(monkeypatch, shorten_chunks):
     X = pd.concat([ROWS] * 50).set_axis(range(1000, 1150))
     expected, lengths, encode = inspection.posterior(FLU, X), [], predictor.Encoder.__call__
-    monkeypatch.setattr(predictor, "_MAX_ROWS", 32)
+    shorten_chunks()
     monkeypatch.setattr(predictor, "_ROWS_READ", 100)
     monkeypatch.setattr(
         predictor.Encoder, "__call__", lambda e, rows: lengths.append(len(rows)) or encode(e, rows)
