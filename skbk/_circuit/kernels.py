@@ -19,6 +19,7 @@ from skbk._base.tracing import (
     exp,
     log,
     loop,
+    maximum,
     minimum,
     traced,
     when,
@@ -29,6 +30,10 @@ from skbk._circuit import sifting, tiling
 from skbk._circuit.lanes import LINEAR, MAX, Lanes
 from skbk._circuit.operations import Block, Record
 from skbk._compiler import Op
+
+#: A class within this share of the likeliest differs from it by rounding alone. It gets the same
+#: posterior, so that the first of them is chosen, whatever the order of the arithmetic.
+TIE = 1e-11
 
 #: Traces a step. If it takes a factor out of the rows' values, it gives the log of that.
 Operation = Callable[[Block, Record], Value | None]
@@ -126,9 +131,14 @@ def _conclude(
     unit = Variable(evidence)
     for logs in () if in_logs else either(as_logs):
         unit.value = log(evidence) if logs else 1.0 / evidence
+    top = Variable(block.lanes.all(block.lanes.zero))
+    for k in loop(0, n_classes):
+        top.value = maximum(block.values[last.out + k], top.value)
+    level = top.value - TIE if in_logs else top.value * (1 - TIE)
     lowest, remainder = Variable(evidence), Variable(seed_of(n_classes))
     for k in loop(0, n_classes):
         joint, seed = block.values[last.out + k], seed_of(k)
+        joint = where(joint > level, top.value, joint)
         for logs in either(as_logs):
             if in_logs:
                 posterior = joint - unit.value if logs else exp(joint - unit.value)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbk._base.messages import abridged
+from skbk._circuit.kernels import TIE
 from skbk._compiler import Block, Plan, Query, Structure, compile_plan, estimate_cost, find_blocks
 from skbk._export import factors
 from skbk._export.arrays import LOWEST
@@ -27,8 +28,8 @@ from skbk._model.regression import FEW_COMPONENTS, some_draws
 
 #: The most combinations of the classes of several targets, all of which are compared.
 MAX_COMBINATIONS = 2**12
-#: A row is as good as impossible below this log-probability, relative to each factor's greatest:
-#: rounding would cost its posterior the seventh digit.
+#: Where states are compared by logs below this, rounding would cost the posterior its seventh
+#: digit, so the row gets no answer.
 _TOO_FAR = -1e9
 #: Without trying, a plan is refused if its first order found costs this many times the limit.
 _HOPELESS = 64
@@ -145,7 +146,7 @@ class Asker:
         )
         inputs = {port.rows.start: findings.soft[port.owners[0]] for port in plan.soft}
         inputs |= self._densities(inference, plan)
-        results, columns = {}, {*findings.names}
+        results, columns, tops = {}, {*findings.names}, []
         for block, port in plan.blocks:
             members = Members(network, block)
             wanted = [members.columns[name] for name in query.wanted if name in block.axes]
@@ -153,9 +154,12 @@ class Asker:
             integral = Integral(integrand, least, FEW_COMPONENTS if drawn else math.inf)
             logs, results[tuple(block.axes)] = integral(findings.lines(members.names))
             inputs[port.rows.start] = logs
+            tops += [logs.max(axis=0)] if block.scope else []
         logs = run_plan(plan, inference.tables, findings.codes, inputs, drawn)
         joints = logs[:-1] if query.classes else logs
-        return Answer(np.exp(joints - logs[-1]), logs[-1] > _TOO_FAR), results
+        top = joints.max(axis=0)
+        shares = np.exp(np.where(joints > top - TIE, top, joints) - logs[-1])
+        return Answer(shares, (np.stack([logs[-1], *tops]) > _TOO_FAR).all(axis=0)), results
 
     def _densities(self, inference: Inference, plan: Plan) -> dict[int, Any]:
         """Give the logs of the factors whose continuous members are all known, by their port."""

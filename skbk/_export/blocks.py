@@ -58,6 +58,9 @@ class Integral:
         self.takes_points = bool(integrand.directed) and n_points <= most
         output = self.members.output
         self.n_outputs = len(output.family.child.states) if output else 1
+        # Unless a row has several cases, its straight values say nothing about any state, and a
+        # far-out one would only round away what does.
+        self.has_cases = math.prod(self.members.block.shape) > self.n_outputs
 
     def __call__(self, table: Array) -> tuple[Array, Array]:
         """Give the factor's logs, of shape (n_entries, n_rows), and the other results of each.
@@ -120,8 +123,7 @@ class Integral:
 
     def _plain(self, table: Array) -> Array:
         found, straight = self._weigh(table), self.integrand.straight
-        # Unless a row has several cases, its straight values say nothing about any state.
-        if straight and math.prod(self.members.block.shape) > self.n_outputs:
+        if straight and self.has_cases:
             normal = in_each_line(self.members, straight, self._settled(table)[0])
             found[: self.n_outputs] += factors.normal_logs(*normal).sum(axis=0)
         return np.concatenate(
@@ -180,7 +182,7 @@ class Integral:
     def _integrated(self, table: Array) -> Array:
         integrand, rule = self.integrand, self.integrand.rule
         found = condition(self.members, integrand.straight, self._settled(table)[0])
-        closed, counts = found.logs, np.ones_like(found.logs)
+        closed, counts = found.logs * float(self.has_cases), np.ones_like(found.logs)
         if not self.takes_points:
             none = filled([table.length(1), found.means.length(1), 1], 0.0)
             results = self._pooled(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbk._base.messages import abridged
+from skbk._base.messages import abridged, warn
 from skbk._data.columns import as_stored
 from skbk._data.encoder import Encoder
 from skbk._data.matching import EMPTY, UNKNOWN, is_number, match_states, meaning
@@ -20,6 +20,9 @@ from skbk._network import Network
 
 #: A larger measurement is refused. Densities are cut off far out, and would take it for a gap.
 _LARGEST = 1e50
+#: A column's share of new categories that is worth a warning. From 20 rows on, one without any rare
+#: category is expected to have fewer.
+_OFTEN = 0.05
 
 
 class Findings(NamedTuple):
@@ -134,6 +137,22 @@ class Reading(NamedTuple):
         table = np.concatenate([*tables, nothing * np.nan])
         return Findings((*names, *encoder.continuous), codes, table, soft), either(refused)
 
+    def warn_of_rare_values(self) -> None:
+        """Name the columns by which, to judge from training, many rows will get no answer."""
+        rates = {
+            name: unseen.rate
+            for name in filter(self._is_strict, self.encoder.discrete)
+            if (unseen := self.encoder.unseen.get(name))
+            and not unseen.nearest
+            and unseen.rate > _OFTEN
+        }
+        if rates:
+            warn(
+                f"{abridged(list(rates))} may hold rare or new categories in up to "
+                f"{max(rates.values()):.0%} of the rows, and the graph gives such a row no answer. "
+                "To have them taken for gaps, fit with handle_unknown='ignore'."
+            )
+
     def _is_strict(self, name: str) -> bool:
         """Say whether a value that is no state is refused.
 
@@ -158,6 +177,11 @@ class Reading(NamedTuple):
                 raise ExportError(
                     f"Column {name!r} has the states {abridged(variable.states)}, so it must come "
                     "as text."
+                )
+            elif dtype.kind == "b" and not ({0, 1} & set(map(meaning, variable.states))):
+                raise ExportError(
+                    f"Column {name!r} has the states {abridged(variable.states)}, so it cannot "
+                    "come as booleans."
                 )
 
     def _codes(self, read: Callable[[Sequence[str]], Array], types: Mapping[str, Any]) -> Array:

@@ -143,7 +143,8 @@ class Integrand:
             self.random |= {} if name in self._known else {j: {j}}
             return
         elif name not in self._known and (is_read or not (has_column or reader.is_normal)):
-            raise self._refusal(reader, "it is not normal around a line", [j, *curves])
+            reason = "its mean is curved in them" if curves else "it is not normal around a line"
+            raise self._refusal(reader, reason, [j, *curves])
         elif lines:
             bends = sorted(self._behind(curves))
             if self.bends and self.bends != bends:
@@ -219,8 +220,17 @@ class Integrand:
         ways = ["fit with Network(..., n_points=256), whose points are fixed"] * by_points
         if gappy := [name for name in unknown if name in self._columns]:
             ways.append(f"pass complete={abridged(gappy)}, which marks the rows with such gaps")
+        if (warped := self._warped(reader)) and reader.knowledge.slopes(reader.family) is not None:
+            ways.append(f"straighten {abridged(warped)} with warp=False")
+        if not ways and at_fault.isdisjoint(self.wanted):
+            ways.append("give those Bins(...) in place of float")
         return ExportError(
             f"The {type(reader.knowledge).__name__} of {reader.family.name!r} cannot be exported "
-            f"while {abridged(unknown)} may be empty or hidden: {reason}. "
-            f"You can {', or '.join(ways or ['give those Bins(...) in place of float'])}."
+            f"while {abridged(unknown)} may be empty, hidden or predicted: {reason}. "
+            f"You can {', or '.join(ways or ['fit without that node'])}."
         )
+
+    def _warped(self, reader: Reader) -> list[str]:
+        """Name the unknown parents that a node reads on another scale than their own."""
+        curves = self._split(reader)[1]
+        return [self.members.names[j] for j in curves if self.members.warps[j].width]

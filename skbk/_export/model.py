@@ -81,6 +81,8 @@ def predict(model: Model, inputs: Sequence[Array], options: Options) -> list[lis
             "some columns have no gaps, name them in complete=[...]."
         ) from None
 
+    reading.warn_of_rare_values()
+
     def by_target(lines: Array) -> list[Array]:
         return [lines.T if n > 1 else lines[0]]
 

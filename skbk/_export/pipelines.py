@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skbk._base.messages import abridged
@@ -64,6 +66,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ExportError(
             f"skbk needs target_opset={OPSET} or later; got {container.target_opset}."
         )
+    _check_last(estimator, scope)
     graph = Graph(scope.get_unique_variable_name("skbk") + "_skbk_")
     inputs = _inputs(graph, estimator.model_, operator.inputs)
     names = [variable.full_name for variable in operator.outputs]
@@ -78,6 +81,19 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         ends = list(node.input), list(node.output)
         container.add_node(node.op_type, *ends, op_version=OPSET, name=node.output[0], **attributes)
+
+
+def _check_last(estimator: Any, scope: Any) -> None:
+    """Refuse a wrapper that works on the answers, and would make a normal one of a marked row."""
+    for outer in (operator.raw_operator for operator in scope.operators.values()):
+        passes_on = isinstance(outer, Pipeline) or hasattr(outer, "best_estimator_")
+        parts = outer.get_params().values() if isinstance(outer, BaseEstimator) else ()
+        if not passes_on and any(isinstance(part, type(estimator)) for part in parts):
+            raise ExportError(
+                f"{type(estimator).__name__} cannot be exported inside {type(outer).__name__}: "
+                "rows without an answer would lose their mark. Export the estimators "
+                "one by one, and combine their outputs where you serve."
+            )
 
 
 def _options(estimator: Any, scope: Any) -> Options:

@@ -132,7 +132,7 @@ def _points(kept: Array, batches: Array, n_batches: Array, most: int) -> tuple[A
             take(table, lines * _BASE + d[:, None]) for table, d in zip(tables[1:], digits)
         )
         whole = take(tables[0], lines) ^ (low ^ high)[..., None]
-        sobol = whole.reshape(0, 0, FIRST_POINTS) * _UNIT + EDGE
+        sobol = whole.reshape(0, kept.shape[1], FIRST_POINTS) * _UNIT + EDGE
         uniforms = np.where((ranks > 1)[:, None, None], sobol, uniforms)
     standard = quantile(uniforms) * kept[..., None]
     widths: Array = rule_width(np.maximum(ranks, 1)[:, None])

@@ -225,3 +225,19 @@ def test_exporting_needs_a_fit_and_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"skbk\[onnx\]"):
         reading(B).to_onnx()
+
+
+def test_booleans_are_refused_for_other_numbers():
+    with pytest.raises(ValueError, match="'x' has the states .* cannot come as booleans"):
+        reading([2007, 2008]).to_onnx(dtype={"x": bool})
+
+
+@pytest.mark.filterwarnings("error")
+def test_export_warns_if_rare_categories_will_leave_many_rows_unanswered():
+    usual = ["Ayr", "Wick"] * 20
+    y = np.array(usual) == "Ayr"
+    ACClassifier().fit(pd.DataFrame({"town": usual}), y).to_onnx()
+    X = pd.DataFrame({"town": [*usual[:36], "Oban", "Perth", "Troon", "Nairn"]})
+    ACClassifier(handle_unknown="ignore").fit(X, y).to_onnx()
+    with pytest.warns(UserWarning, match=r"\['town'\] may hold rare .* 12% of the rows"):
+        ACClassifier().fit(X, y).to_onnx()

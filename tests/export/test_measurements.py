@@ -22,7 +22,7 @@ from skbk import (
 )
 from skbk._export import normal_law
 from skbk._inference.hybrid import integral
-from tests.export.serving import as_fitted, assert_marked, assert_same, n_operators
+from tests.export.serving import as_fitted, assert_marked, assert_same, n_operators, serve
 from tests.hybrid.networks import ANY, LINEAR, Random
 from tests.network.test_new_kind import Rising
 from tests.oracle import with_gaps
@@ -250,3 +250,52 @@ def test_the_normal_law_is_scipys():
     assert_allclose(normal_law.log_between(-np.inf + 0 * x, x), log_ndtr(x), rtol=0, atol=1e-10)
     for some in (shares, 1 - shares):
         assert_allclose(normal_law.quantile(some), ndtri(some), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_parents", [2, 3])
+def test_unordered_classes_with_gaps_in_their_continuous_parents(n_parents):
+    X, values = table()
+    X = X[["a", "skewed", "count"][:n_parents]]
+    nodes = [*(Node(name, float) for name in X), Node("y", [0, 1, 2], list(X), Logistic())]
+    classifier = ACClassifier(Network(nodes), "y", n_draws=0).fit(X, np.digitize(values, [0, 1]))
+    assert_same(classifier, with_gaps(X[:20], 0.4, 0))
+
+
+@pytest.mark.parametrize("below", [False, True])
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_far_out_ancestor_gives_the_right_answer_or_none(below, gap):
+    """`age` says nothing, as its child is known, but its log-density dwarfs all others."""
+    nodes = [
+        Node("age", float, [], Gaussian(30, 5)),
+        Node("weight", float, ["age"], Gaussian(intercept=50, sd=9, coefficients=[0.5])),
+        Node("height", float, ["weight"], Gaussian(intercept=100, sd=9, coefficients=[1])),
+        Node("y", B, ["height"], Logistic([0.1], -16)),
+        Node("test", B, ["y"], [[0.9, 0.1], [0.2, 0.8]]),
+    ]
+    X = pd.DataFrame({"age": 10.0 ** np.arange(1, 21), "weight": 60.0})
+    X = X.assign(height=np.nan if gap else 165.0, **{"test": "yes"} if below else {})
+    classifier = as_fitted(Network(nodes[: 4 + below]), list(X), "y")
+    found = serve(classifier.to_onnx())(X)[1]
+    answered = ~np.isnan(found[:, 0])
+    assert answered[: 5 if below else None].all()
+    assert_allclose(found[answered] - classifier.predict_proba(X[:1]), 0, atol=1e-6)
+
+
+def test_a_refusal_offers_only_ways_that_lead_out():
+    X, values = table()
+    X = X[["skewed"]].assign(high=values > 0)
+    nodes = [Node("y", float), Node("high", [False, True], ["y"], Threshold(above=0))]
+    with pytest.raises(ValueError, match=r"'high' cannot .* You can fit without that node"):
+        ACRegressor(Network(nodes), "y", n_draws=0).fit(X[["high"]], values).to_onnx()
+
+    def fitted(**options):
+        nodes = [
+            Node("skewed", float, [], Gaussian(**options)),
+            Node("y", float, ["skewed"], Gaussian(warp=False)),
+            Node("high", [False, True], ["y"], Logistic()),
+        ]
+        return ACRegressor(Network(nodes), "y", n_draws=0).fit(X, values)
+
+    with pytest.raises(ValueError, match=r"straighten \['skewed'\] with warp=False"):
+        fitted().to_onnx()
+    assert_same(fitted(warp=False), with_gaps(X[:10].astype(float), 0.3, 0), 1e-4)

@@ -7,7 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import DoubleTensorType, StringTensorType
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -66,3 +69,15 @@ def test_named_inputs_of_text_and_numbers_come_in_any_order():
         convert_sklearn(pipeline, initial_types=[types[0], ("size", types[1][1])])
     with pytest.raises(ValueError, match="target_opset=20"):
         convert_sklearn(pipeline, initial_types=types, target_opset=17)
+
+
+def test_a_search_passes_the_mark_on_and_an_ensemble_is_refused():
+    classifier, y = ACClassifier(structure="tree"), VALUES > 0
+    search = GridSearchCV(classifier, {"prior_strength": [1]}, cv=2).fit(NUMBERS, y)
+    graph = to_onnx(search, NUMBERS[:1], options={"zipmap": False})
+    assert_marked(run(graph, {"X": NUMBERS[:2] * [[1], [np.inf]]}), [1])
+    for inner in (classifier, make_pipeline(StandardScaler(), classifier)):
+        voting = VotingClassifier([("one", inner)], voting="soft", flatten_transform=False)
+        outer = voting if inner is classifier else CalibratedClassifierCV(inner, cv=2)
+        with pytest.raises(ValueError, match=f"cannot be exported inside {type(outer).__name__}"):
+            to_onnx(outer.fit(NUMBERS, y), NUMBERS[:1], options={"zipmap": False})

@@ -136,3 +136,16 @@ def test_a_network_that_is_too_large_with_gaps_is_exported_for_complete_columns(
     with pytest.raises(ValueError, match=r"too large.*complete=\["):
         classifier.to_onnx()
     assert classifier.to_onnx(complete=True).ByteSize() < 2**20
+
+
+@pytest.mark.parametrize("noise", [-3e-16, 0, 3e-16])
+def test_of_classes_that_differ_by_rounding_the_first_is_chosen(noise):
+    rng, states = np.random.default_rng(0), list(range(20))
+    shares = rng.uniform(0.35, 0.5, 20)
+    table = np.column_stack([1 - 2 * shares, shares, shares + noise])
+    nodes = [Node("x", states, [], np.full(20, 0.05)), Node("y", [0, 1, 2], ["x"], table)]
+    X, classifier = pd.DataFrame({"x": [*states, None]}), as_fitted(Network(nodes), ["x"], "y")
+    assert_same(classifier, X)
+    assert (classifier.predict(X) == 1).all()
+    assert (classifier.predict_proba(X).argmax(axis=1) == 1).all()
+    assert (classifier.predict_log_proba(X).argmax(axis=1) == 1).all()
