@@ -84,7 +84,12 @@ def read_labels(y: Any, target: str | Sequence[str] | None) -> list[Column]:
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None. If no row has a "
-            "label, write fit(X[:0], [], X_unlabeled=X), or use ACDensity."
+            "label, write fit(X.head(0), [], X_unlabeled=X), for an array with X[:0], or use "
+            "ACDensity."
+        )
+    if isinstance(y, str):
+        raise ValueError(
+            f"y can name a column only of a Dask frame. Write fit(X.drop(columns={y!r}), X[{y!r}])."
         )
     if np.isscalar(target) and not isinstance(target, str):
         raise TypeError(f"target must be a variable's name, or a list of names; got {target!r}.")

@@ -28,7 +28,8 @@ def check_row_order(index: "pd.Index | None", rows: "pd.Index | None", argument:
     if not _counts_rows(index) and set(index) == set(rows):
         raise ValueError(
             f"{argument} has the index of X in another order. Pass {argument}.loc[X.index] to "
-            f"match rows by label, or {argument}.to_numpy() to match them by position."
+            f"match rows by label, or {argument}.to_numpy() to match them by position. With Dask, "
+            "merge it into X and name its column."
         )
 
 
@@ -53,7 +54,8 @@ def aligned(values: Any, rows: "pd.Index | None", unsplit: bool = False) -> Any:
         f"side has {how or 'another index than X'}, so it is unclear which of the {len(rows)} rows "
         "each value belongs to. Pass side.reindex(X.index) to match rows by label, or "
         "side.set_axis(X.index) to match them by position. In a Pipeline, every step must keep "
-        "the index, as with set_output(transform='pandas')."
+        "the index, as with set_output(transform='pandas'). With Dask, merge it into X and name "
+        "its columns."
     )
 
 

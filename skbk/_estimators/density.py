@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import DensityMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +16,7 @@ from skbk._data.arguments import check_labels, sample_weights, text_names
 from skbk._data.columns import Table, as_table
 from skbk._data.matching import sort_key
 from skbk._estimators.base import NetworkEstimator
-from skbk._estimators.lazy import by_partition, summed
+from skbk._estimators.lazy import as_filled, by_partition, summed
 from skbk._model import Model
 from skbk._model.cells import shown_states
 from skbk._model.density import (
@@ -283,7 +284,6 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
         """Fit to the rows, and give the most probable of `states_` in each."""
         return self.fit(X, y, sample_weight).predict(X)
 
-    @by_partition(lambda self: self._nothing_transformed())
     def transform(self, X: Any) -> Any:
         """Fill the empty cells as `skbk.inspection.impute` does, or give posteriors; see `output`.
 
@@ -366,11 +366,22 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
             )
         return self.states_
 
-    def _nothing_transformed(self) -> np.ndarray | None:
-        """Give `transform` of no rows; None for a frame."""
+    def _nothing_transformed(self, table: Any) -> Any:
+        """Give `transform` of a Dask collection's `table` without rows."""
+        import pandas as pd
+
+        own = getattr(self, "_sklearn_output_config", {})
+        container = own.get("transform", get_config()["transform_output"])
+        is_frame = isinstance(table, pd.DataFrame)
+        if container != "default" and not (container == "pandas" and is_frame):
+            raise ValueError(
+                f"The transform of this Dask collection cannot be {container} frames. Use "
+                "set_output(transform='default'), or 'pandas' with a Dask data frame."
+            )
         if self.output == "imputed" and hasattr(self, "feature_names_in_"):
-            return None
-        return np.zeros((0, len(self.get_feature_names_out())))
+            return as_filled(self.model_, table) if is_frame else table
+        nothing = np.zeros((0, len(names := self.get_feature_names_out())))
+        return nothing if container == "default" else pd.DataFrame(nothing, table.index, names)
 
     def _shown(self) -> list[str]:
         """Name the variables whose posteriors `transform` gives."""
@@ -393,6 +404,18 @@ class ACDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, NetworkEst
         logs = log_densities(self.model_, table, self.n_jobs)
         weights = sample_weights(sample_weight, len(logs), part=True)
         return float(weights @ np.where(weights > 0, logs, 0)), float(weights.sum())
+
+
+def _fit_transform(self: ACDensity, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    """Fit to the rows, and give their `transform`."""
+    self.fit(X, y, sample_weight)
+    return self.transform(X.drop(columns=sample_weight) if isinstance(sample_weight, str) else X)
+
+
+# As a class is made, scikit-learn wraps these two for `set_output`, which would collect a Dask
+# frame and lose its index. So they are set afterwards, and each partition is wrapped by itself.
+ACDensity.transform = by_partition(lambda self: self._nothing_transformed)(ACDensity.transform)  # type: ignore[method-assign]
+ACDensity.fit_transform = _fit_transform
 
 
 def _with_empty_column(frame: Any, name: str, position: int) -> Any:

@@ -7,10 +7,13 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 import numpy as np
+from sklearn import config_context, get_config
 
 from skbk._base.messages import noting
 from skbk._base.spread import added
 from skbk._data.columns import is_dask
+from skbk._data.matching import match_states
+from skbk._model import Model
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _AS_THEY_COME = {"enforce_metadata": False, "transform_divisions": False}
@@ -21,7 +24,7 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
     """Let a method of X give Dask arrays for a Dask collection, and compute nothing yet.
 
     `like` takes the method's other arguments, and gives its result for no rows: an array, or lists
-    and tuples of them. None stands for a frame like X.
+    and tuples of them. For a frame, it gives the function that makes one from X without rows.
     """
 
     def decorate(method: Method) -> Method:
@@ -34,11 +37,12 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
             from skbk._data.partitioned import blank, partitions
 
             table = self._read(blank(X), rowless=True)
-            empty = table if (nothing := like(self, *args, **kwargs)) is None else nothing
+            nothing = like(self, *args, **kwargs)
+            empty = nothing(table) if callable(nothing) else nothing
             # Sealed now, so that a later `fit` cannot change what is yet to be computed.
-            sealed = cloudpickle.dumps((self, method.__name__, args, kwargs, empty))
-            if nothing is None and not hasattr(X, "chunks"):
-                return X.map_partitions(_framed, sealed, meta=table, **_AS_THEY_COME)
+            sealed = cloudpickle.dumps((self, method.__name__, args, kwargs, empty, get_config()))
+            if hasattr(empty, "iloc"):
+                return X.map_partitions(_framed, sealed, meta=empty, **_AS_THEY_COME)
             # Dask would join the partitions of a file of which few columns are read, and then the
             # answers could not be put beside the other columns.
             answer, sealed = dask.delayed(_answer), dask.delayed(sealed)
@@ -47,6 +51,24 @@ def by_partition(like: Callable[..., Any]) -> Callable[[Method], Method]:
         return cast(Method, lazy)
 
     return decorate
+
+
+def as_filled(model: Model, frame: Any) -> Any:
+    """Give a Dask frame's blank the types that it may need once its gaps are filled."""
+    from dask.dataframe.utils import clear_known_categories
+
+    for name, (label, dtype) in zip(model.task.encoder.names, frame.dtypes.items()):
+        if name not in model.network:
+            continue
+        node = model.network[name]
+        fractional = node.continuous or node.bins
+        if dtype == "category":
+            states = node.variable.states
+            if fractional or {*range(len(states))} - {*match_states([*dtype.categories], states)}:
+                frame = clear_known_categories(frame, [label], index=False)
+        elif fractional and dtype.kind in "iu" and not isinstance(dtype, np.dtype):
+            frame = frame.astype({label: "Float64"})
+    return frame
 
 
 def summed(estimator: Any, method: str, X: Any, y: Any, sample_weight: Any) -> Any:
@@ -73,13 +95,16 @@ def _unsealed(sealed: bytes) -> tuple:
 
 
 def _answer(table: Any, sealed: bytes, number: int) -> Any:
-    estimator, method, args, kwargs, empty = _unsealed(sealed)
-    with noting(_PLACE.format(number)):
+    estimator, method, args, kwargs, empty, config = _unsealed(sealed)
+    with noting(_PLACE.format(number)), config_context(**config):
         return getattr(estimator, method)(table, *args, **kwargs) if len(table) else empty
 
 
 def _framed(table: Any, sealed: bytes, partition_info: Any = None) -> Any:
-    return _answer(table, sealed, partition_info["number"])
+    """Give the answer with the declared floats, also where its whole numbers had no gap."""
+    declared = _unsealed(sealed)[4].dtypes
+    floats = {name: dtype for name, dtype in declared.items() if dtype.kind == "f"}
+    return _answer(table, sealed, partition_info["number"]).astype(floats)
 
 
 def _sums(part: Any, sealed: tuple, number: int) -> Any:

@@ -16,6 +16,7 @@ from skbk._export.graph import ExportError
 from skbk._export.normals import slopes_of
 from skbk._inference.hybrid.members import Members, Reader
 from skbk._inference.hybrid.rules import Rule, balanced_rule
+from skbk._network.kinds.warp import STRAIGHT
 
 #: Even points are this far apart, in log-odds and at most in sds. The error is then below 1e-10.
 _STEP = 0.7
@@ -233,4 +234,4 @@ class Integrand:
     def _warped(self, reader: Reader) -> list[str]:
         """Name the unknown parents that a node reads on another scale than their own."""
         curves = self._split(reader)[1]
-        return [self.members.names[j] for j in curves if self.members.warps[j].width]
+        return [self.members.names[j] for j in curves if self.members.warps[j] != STRAIGHT]

@@ -9,6 +9,7 @@ table, so that a new parent has no effect but what the rows insist on.
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,6 +41,9 @@ _MAX_ENTRIES = 4096
 _DIRECT_POWER = 0.7
 #: The rounds, in each of which a table may gain one parent, and the iterations after each.
 _MAX_ROUNDS, _N_ITERATIONS = 6, 15
+#: In a round, a table gives up after this many parents that cost too much. Each test plans the
+#: whole circuit, and once that is at its limit, nearly all of the pairs of columns would fail it.
+_MAX_REFUSALS = 4
 
 
 class Candidate(NamedTuple):
@@ -117,12 +121,16 @@ def compatible(
     import networkx as nx
 
     graph, chosen = _graph(network), dict[str, Candidate]()
+    refusals = Counter[str]()
     for edge in ranked:
-        if edge.child in chosen or nx.has_path(graph, edge.child, edge.parent):
+        settled = edge.child in chosen or refusals[edge.child] >= _MAX_REFUSALS
+        if settled or nx.has_path(graph, edge.child, edge.parent):
             continue
         if affordable([*chosen.values(), edge]):
             chosen[edge.child] = edge
             graph.add_edge(edge.parent, edge.child)
+        else:
+            refusals[edge.child] += 1
     return list(chosen.values())
 
 

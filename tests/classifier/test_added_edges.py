@@ -99,6 +99,15 @@ def test_the_circuit_stays_within_its_budget(monkeypatch):
     assert fit(LACKING).added_edges_ == []
 
 
+def test_a_table_tries_only_a_few_parents_that_cost_too_much():
+    names = list("abcdefgh")
+    network = Network([Node(name, [0, 1]) for name in names])
+    ranked, tried = [edges.Candidate(parent, "a", 1.0) for parent in names[1:]], []
+    assert edges.compatible(network, ranked, tried.append) == []
+    assert len(tried) == 4
+    assert edges.compatible(network, ranked, lambda some: some[-1].parent == "e") == [ranked[3]]
+
+
 def test_edges_survive_saving_later_batches_and_warm_starts(tmp_path):
     model, more = fit(LACKING), rows(seed=1)
     model.save(tmp_path / "model.json")

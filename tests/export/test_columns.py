@@ -228,7 +228,7 @@ def test_exporting_needs_a_fit_and_the_extra(monkeypatch):
 
 
 def test_booleans_are_refused_for_other_numbers():
-    with pytest.raises(ValueError, match="'x' has the states .* cannot come as booleans"):
+    with pytest.raises(ValueError, match=r"'x' has the states .* cannot come as booleans"):
         reading([2007, 2008]).to_onnx(dtype={"x": bool})
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 
 from skbk import ACClassifier, ACDensity, ACRegressor, Network, Neural, Node, SequenceDensity
@@ -228,3 +229,49 @@ def test_rows_in_memory_need_no_dask(monkeypatch):
         monkeypatch.setitem(sys.modules, name, None)
     frame = findings()
     assert fit_in_memory(ACClassifier(NAIVE), frame).score(frame[FINDINGS], frame["y"]) > 0.8
+
+
+@pytest.mark.parametrize("output", ["imputed", "posterior"])
+@pytest.mark.parametrize("scope", ["own", "global"])
+def test_pandas_output_stays_lazy_and_keeps_its_index(output, scope):
+    frame = findings(60)[["f0"]].assign(dose=np.arange(60.0) ** 1.5).set_axis(range(200, 140, -1))
+    rows = dd.from_pandas(frame, npartitions=3, sort=False)
+    density = ACDensity(n_components=2, n_init=1, output=output, random_state=0)
+    density.set_output(transform="pandas" if scope == "own" else None)
+    with config_context(transform_output="pandas" if scope == "global" else "default"):
+        lazy = [density.fit_transform(rows), density.transform(rows)]
+        expected = density.transform(frame)
+    for found in lazy:
+        assert found.npartitions == 3 and list(found.columns) == list(expected.columns)
+        pd.testing.assert_frame_equal(found.compute(), expected, check_dtype=False)
+    with pytest.raises(ValueError, match="cannot be polars frames"):
+        density.set_output(transform="polars").transform(rows)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_filled_partitions_have_the_declared_types(dtype, tmp_path):
+    counts = pd.Series([*range(59), None], dtype=dtype) ** 2 // 3
+    frame = pd.DataFrame({"count": counts, "floor": pd.Categorical([1, 2] * 30)})
+    density = ACDensity(n_components=1).fit(frame)
+    filled = density.transform(dd.from_pandas(frame, npartitions=3))
+    assert {part.compute()["count"].dtype for part in filled.partitions} == {filled["count"].dtype}
+    filled.to_parquet(tmp_path)
+    pd.testing.assert_series_equal(
+        pd.read_parquet(tmp_path)["count"], density.transform(frame)["count"], check_index=False
+    )
+    assert filled["floor"].cat.known
+    fewer = dd.from_pandas(frame.assign(floor=pd.Categorical([1, None] * 30)), npartitions=3)
+    assert fewer["floor"].cat.known and not density.transform(fewer)["floor"].cat.known
+
+
+def test_the_advice_for_no_labels_and_for_a_named_y_holds():
+    with pytest.raises(ValueError, match=r"only of a Dask frame.*X\['y'\]"):
+        ACClassifier().fit(findings(60), "y")
+    raters = [Node(name, ["a", "b"], ["y"], [[0.8, 0.2], [0.2, 0.8]]) for name in "pq"]
+    votes = pd.DataFrame({"p": list("aabbab") * 5, "q": list("aabbba") * 5})
+    classifier = ACClassifier(Network([Node("y", ["a", "b"]), *raters]), "y", random_state=0)
+    fits = [
+        clone(classifier).fit(X.head(0), [], X_unlabeled=X)
+        for X in (dd.from_pandas(votes, npartitions=2), votes)
+    ]
+    assert_same_fit(*fits)
