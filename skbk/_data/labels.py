@@ -84,7 +84,7 @@ def read_labels(y: Any, target: str | Sequence[str] | None) -> list[Column]:
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None. If no row has a "
-            "label, write fit(X.head(0), [], X_unlabeled=X), for an array with X[:0], or use "
+            "label, write fit(X[:0], [], X_unlabeled=X), with X.head(0) for a Dask frame, or use "
             "ACDensity."
         )
     if isinstance(y, str):
