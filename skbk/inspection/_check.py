@@ -20,7 +20,7 @@ from skbk._inference.evidence import Evidence
 from skbk._inference.findings import filled, without
 from skbk._inference.inference import Inference
 from skbk._model import InMemory, Model, fit_model, read_settings
-from skbk._network import Network
+from skbk._network import Network, Node
 from skbk._training.examples import Examples
 from skbk._training.fit import make_objective, train
 from skbk.inspection._audit import Audit, Claim, Verdict, claims_of, has_prior, mended
@@ -132,7 +132,7 @@ def check_knowledge(
         n for n, cells in zip(evidence.names, filled(model.network, evidence)) if not cells.any()
     ]
     rows = without(tested, empty), without(evidence.take(impossible), empty)
-    audit = Audit(fitted, *rows, functools.partial(labelled, model))
+    audit = Audit(fitted, *rows, stated.names, functools.partial(labelled, model))
     contradicted, others = audit.judge(alpha)
 
     verdicts, labels = contradicted + others, subject.index[impossible]
@@ -242,7 +242,9 @@ def _fit_classifier(
     else:
         codes = np.array([target.codes(column) for target, column in zip(task.targets, labels)])
         seen = Evidence.of_codes(names, codes)
-    return task.stated or fitted.network_.stated, subject, subject.evidence.beside(seen)
+    # Signs speak of the target alone: how the columns go together is the fit's own work.
+    stated = task.stated or Network([Node(name) for name in names])
+    return stated, subject, subject.evidence.beside(seen)
 
 
 def _reading_of(density: ACDensity) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def test_e_values_average_one_over_all_data_sets(constraints):
     shares, mean = np.exp(log_likelihood(network, {"b": TWO}).to_numpy()), 0
     for codes in itertools.product([0, 1], repeat=4):
         evidence = Evidence.of_codes(["b"], np.array([codes]))
-        contradicted, others = Audit(network, evidence, evidence.take(slice(0))).judge(0.05)
+        audit = Audit(network, evidence, evidence.take(slice(0)), network.names)
+        contradicted, others = audit.judge(0.05)
         found = sorted(contradicted + others, key=lambda verdict: verdict.claim)
         mean += shares[list(codes)].prod() * np.exp([verdict.log_e for verdict in found])
     np.testing.assert_allclose(mean, np.ones(2 + len(constraints)), atol=1e-4)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from skbk import ACClassifier, Additive, Logistic, Network, Never, Node
+from skbk import ACClassifier, ACRegressor, Additive, Logistic, Network, Never, Node
 from skbk.inspection import check_knowledge
 from tests.inspection.cases import TWO
 from tests.oracle import with_gaps
@@ -109,6 +109,49 @@ def test_a_classifier_is_checked_and_left_as_it_is():
     assert not hasattr(classifier, "network_")
     stated = ACClassifier(network(decreasing="rises"), "y")
     assert check_knowledge(stated, data[PARENTS], data["y"]).contradicted == ["rises -> y"]
+
+
+def related_columns(n_rows=600):
+    """Skewed numbers, flags, counts and texts with one cause, and a score that they raise."""
+    rng = np.random.default_rng(0)
+    cause, *noise = rng.normal(size=(4, n_rows))
+    X = pd.DataFrame({"size": np.exp(cause + noise[0] / 2), "flag": (cause + noise[1] > 1.5) * 1.0})
+    X["count"] = rng.poisson(np.exp(cause / 2)) * 1.0
+    X["site"], X["ward"] = (np.where(cause + k * noise[2] > 0, "a", "b") for k in (0, 0.3))
+    return X, (np.log(X["size"]) + X["flag"] + rng.logistic(size=n_rows)).to_numpy()
+
+
+@pytest.mark.parametrize("empty", [0, 0.1])
+@pytest.mark.parametrize("estimator", [ACClassifier, ACRegressor])
+def test_signs_claim_nothing_about_how_the_columns_go_together(estimator, empty):
+    X, score = related_columns()
+    X = X.mask(np.random.default_rng(1).random(X.shape) < empty)
+    y = score > 0 if estimator is ACClassifier else score
+    report = check_knowledge(estimator(monotonic_cst={"size": 1, "flag": 1}), X, y)
+    assert set(report.claims.index) - {"target"} == {"size -> target", "flag -> target"}
+    assert report.contradicted == [] and report.missing_edges.empty and report.skipped.empty
+    report = check_knowledge(estimator(monotonic_cst={"size": -1, "flag": 1}), X, y)
+    assert report.contradicted == ["size -> target"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_pair_with_empty_corners_does_not_hide_a_reversed_sign(constant):
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 300))
+    X = pd.DataFrame({"a": a, "b": 1.0 if constant else a + b / 2, "y": 1000 * (a + noise)})
+    for claim, wrong in ("increasing", []), ("decreasing", ["a -> y"]):
+        knowledge = Additive(**{claim: "a"}, interactions=[("a", "b")])
+        nodes = [Node("a", float), Node("b", float), Node("y", float, ["a", "b"], knowledge)]
+        assert check_knowledge(Network(nodes), X).contradicted == wrong
+
+
+def test_attached_columns_make_no_claims():
+    X, score = related_columns(1500)
+    stated = Network([Node("y", TWO, [], [0.9, 0.1], fixed=True)])
+    classifier = ACClassifier(stated, "y", attach_columns=True)
+    report = check_knowledge(classifier, X, np.where(score > 0, *TWO))
+    assert list(report.claims.index) == report.contradicted == ["y"]
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,10 @@ class FreeFit(NamedTuple):
     n_free: float
 
 
-def fit_freely(knowledge: Regression, family: Family, rows: Evidence) -> FreeFit:
-    """Fit the mean, which is linear in the values."""
+def fit_freely(
+    knowledge: Regression, family: Family, rows: Evidence, spreads: Any = np.inf
+) -> FreeFit:
+    """Fit the mean, which is linear in the values; `spreads` bounds the prior sd of each."""
     shape = knowledge.values[:-1].shape
     size = math.prod(shape)
     rows = rows.take(slice(max(_MAX_PRODUCTS // size // math.prod(family.shape), 1)))
@@ -61,6 +63,7 @@ def fit_freely(knowledge: Regression, family: Family, rows: Evidence) -> FreeFit
     design = np.transpose([column(unit) / sd for unit in np.eye(size)])
     units = np.sqrt(np.mean(design**2, axis=0))
     units = np.where(units > 0, units, 1 / sd.mean()) / _VAGUE / np.sqrt(np.mean(y**2) + 1)
+    units = np.maximum(units, 1 / spreads)
     solver = np.linalg.pinv(np.vstack([design / units, np.eye(size)]), rcond=0)
     estimates = solver[:, : len(y)] @ y
     residuals = y - design / units @ estimates

@@ -15,6 +15,7 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import log_ndtr
 
 from skbk._network import Additive, Family, Network, Variable
+from skbk._network.kinds.effects import Effect
 from skbk._network.kinds.shapes import CLAIMS
 from skbk.inspection._audit.claims import Claim, Fault
 from skbk.inspection._audit.measured import FreeFit
@@ -54,8 +55,7 @@ class FreeCurves:
 
     def __init__(self, knowledge: Additive, family: Family, rows: Observations | FreeFit) -> None:
         self._family, self._evidence = family, rows.evidence
-        blank = np.full(knowledge.values.shape, np.nan)
-        free = knowledge.replace(claims=(None,) * len(family.parents), values=blank)
+        free = _unclaimed(knowledge)
         if isinstance(rows, FreeFit):
             values = rows.values[:, 0]
         else:
@@ -133,11 +133,34 @@ def _log_p(contrast: np.ndarray) -> float:
     return float(log_ndtr(contrast[0] / np.linalg.norm(contrast[1:])))
 
 
+def _unclaimed(knowledge: Additive) -> Additive:
+    blank = np.full(knowledge.values.shape, np.nan)
+    return knowledge.replace(claims=(None,) * len(knowledge.claims), values=blank)
+
+
+def pair_spreads(knowledge: Additive) -> np.ndarray:
+    """Give the prior sd of each value of a mean, which is finite for the pairs alone.
+
+    A curve is averaged over the other parent of a pair. Left free, a corner of their grid that no
+    row reaches would make the whole curve unknown.
+    """
+    free, spreads = _unclaimed(knowledge), np.full(len(knowledge.values) - 1, np.inf)
+    first = free.intercepts.stop + sum(map(len, free.shares))
+    for effect in free.effects():
+        if first <= effect.rows.start < len(spreads):
+            spreads[effect.rows] = np.linalg.norm(_widened(effect, free), axis=1)
+    return np.where(spreads > 0, spreads, np.inf)
+
+
+def _widened(effect: Effect, free: Additive) -> np.ndarray:
+    return effect.shapes * effect.spread * _WIDENING * len(free.claims) ** 0.5
+
+
 def _prior_basis(free: Additive) -> np.ndarray:
     """Give the values that standard normal weights add, the first intercept and its gaps first."""
     covariance, n = _ROUGHNESS**2 * np.eye(len(free.values)), free.intercepts.stop
     for effect in free.effects():
-        shapes = effect.shapes * effect.spread * _WIDENING * len(free.claims) ** 0.5
+        shapes = _widened(effect, free)
         covariance[effect.rows, effect.rows] += shapes @ shapes.T
     return block_diag(-_INTERCEPT_SPREAD * np.tri(n), np.linalg.cholesky(covariance[n:, n:]))
 

@@ -24,7 +24,7 @@ from skbk.inspection._audit.doubt import CONSTRAINED, NEGLIGIBLE, Doubted
 from skbk.inspection._audit.measured import FreeFit, fit_freely, line_tests
 from skbk.inspection._audit.observations import has_values
 from skbk.inspection._audit.sequential import Outcome, Usage, sequential_test
-from skbk.inspection._audit.shapes import MAX_VALUES, FreeCurves, shape_claims
+from skbk.inspection._audit.shapes import MAX_VALUES, FreeCurves, pair_spreads, shape_claims
 
 #: The ways in which a table may be wrong: whether in one row only; the pseudo-rows that hold the
 #: estimate near the stated values; and those that are spread evenly.
@@ -67,6 +67,8 @@ class Audit:
 
     Parameters
     ----------
+    stated : collection of str
+        The variables that the user spoke of. What a fit made for the others is nobody's claim.
     label : callable
         Gives a family with its states as the report may call them.
 
@@ -83,10 +85,12 @@ class Audit:
         network: Network,
         evidence: Evidence,
         impossible: Evidence,
+        stated: Collection[str],
         label: Callable[[Family], Family] = lambda family: family,
     ) -> None:
         self.skipped: dict[Claim, str] = {}
-        self._shapes, claims = shape_claims(network), claims_of(network)
+        self._shapes = {c: of for c, of in shape_claims(network).items() if of[0] in stated}
+        self._claims = claims = {n: c for n, c in claims_of(network).items() if n in stated}
         had, (evidence, broken) = filled(network, evidence).any(axis=1), mended(network, evidence)
         lost = {evidence.names[i] for i in np.flatnonzero(had & ~filled(network, evidence).any(1))}
         impossible, self._breaches = mended(network, impossible)
@@ -99,6 +103,7 @@ class Audit:
         self._counts = {
             name: ((some | has_values(_deciding(network, name), whole)).sum(), some.sum())
             for name, some in broken.items()
+            if name in claims
         }
         # What rounding excused may not hold for a computed value.
         evidence = evidence if whole is evidence else mended(network, whole)[0]
@@ -118,10 +123,11 @@ class Audit:
 
     def judge(self, alpha: float) -> tuple[list[Verdict], list[Verdict]]:
         """Rank the contradicted claims, and the others; `alpha` bounds the risk of any error."""
-        claims = claims_of(self._network)
+        claims = self._claims
         exact = dict(self._test_exact(claims))
+        tables = [c for c in self._doubted.parts if c in self._names or c.kind == "constraint"]
         lines = {claim for name, claim in claims.items() if self._network[name].continuous}
-        tested = self._test([*dict.fromkeys([*self._doubted.parts, *sorted(lines)]), *self._shapes])
+        tested = self._test([*dict.fromkeys([*tables, *sorted(lines)]), *self._shapes])
         broken = sorted((v for v in exact.values() if len(v.impossible)), key=lambda v: -v.log_e)
         first, certain = {v.claim: v for v in tested}, {v.claim for v in broken}
         first |= {claim: v for claim, v in exact.items() if claim not in first or claim in certain}
@@ -211,7 +217,7 @@ class Audit:
         if len(knowledge.values) > MAX_VALUES:
             return f"Curves are tested in models of up to {MAX_VALUES:,} values."
         if self._network[name].continuous:
-            fit = self._free_fit(name)
+            fit = self._free_fit(name, pair_spreads(knowledge))
             return fit if isinstance(fit, str) else FreeCurves(knowledge, family, fit)
         # Where a parent is empty, those that go with it take on its effect, with any sign.
         if not (rows := doubted.without_gaps(name, self.evidence)).n_rows:
@@ -219,7 +225,7 @@ class Audit:
         found = doubted.observations(name, rows)
         return found if isinstance(found, str) else FreeCurves(knowledge, family, found)
 
-    def _free_fit(self, name: str) -> FreeFit | str:
+    def _free_fit(self, name: str, spreads: np.ndarray | float = np.inf) -> FreeFit | str:
         """Fit a continuous variable's regression without its claims, or say why not."""
         family, knowledge = self._network.family(name), self._network[name].knowledge
         if name in self._doubted.selected:
@@ -229,7 +235,7 @@ class Audit:
             return f"Regressions are tested with up to {MAX_VALUES:,} values."
         if not (rows := self.evidence.take(has_values(family.members, self.evidence))).n_rows:
             return "No row has the variable and all its parents."
-        return fit_freely(regression, family, rows)
+        return fit_freely(regression, family, rows, spreads)
 
     def _test_tables(self, claims: list[Claim]) -> list[Verdict]:
         """Test claims against each alternative."""
