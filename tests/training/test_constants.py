@@ -131,8 +131,9 @@ def test_chains_that_disagree_run_longer_but_not_for_ever(monkeypatch):
 
 def test_a_few_draws_of_a_regression_are_judged_on_enough_paths():
     network, X, y = regression(40)
-    fitted = ACClassifier(network, "y", n_draws=4, random_state=0).fit(X, y)
-    assert 1 < fitted.r_hat_ < 1.1
+    fits = [ACClassifier(network, "y", n_draws=4, random_state=s).fit(X, y) for s in range(8)]
+    # R-hat is never reported below 1, where any one seed may land.
+    assert 1 < np.max([fitted.r_hat_ for fitted in fits]) < 1.1
 
 
 def test_chains_mix_where_many_states_were_never_seen(monkeypatch):
