@@ -173,6 +173,11 @@ class Additive(Regression):
         grids = [self._side(i).hats.shape[1] * self._side(j).hats.shape[1] for i, j in self.pairs]
         return consecutive([self.intercepts.stop, *lengths, *grids])
 
+    @property
+    def pair_rows(self) -> list[slice]:
+        """The rows of `values` for each pair's grid."""
+        return self._parts[1 + len(self.claims) :]
+
     def warped(
         self, family: Family, columns: np.ndarray, sample_weight: np.ndarray, own: Sequence[Warp]
     ) -> Self:
@@ -326,8 +331,8 @@ class Additive(Regression):
             places[rows], shares[rows] = self._side(i).knots
             on_grid[rows] = hats @ np.arange(hats.shape[1])
             line[:] = rows.start, rows.stop, hats.shape[1] * (i in paired)
-        grids = self._parts[1 + len(self.claims) :]
-        pairs = [(*map(read.index, pair), rows.start) for pair, rows in zip(self.pairs, grids)]
+        grids = zip(self.pairs, self.pair_rows)
+        pairs = [(*map(read.index, pair), rows.start) for pair, rows in grids]
         return Axes(parents, np.reshape(pairs, (-1, 3)).astype(np.int64), places, on_grid), shares
 
     @property
@@ -350,7 +355,7 @@ class Additive(Regression):
     def _effects(self) -> list[np.ndarray]:
         """Each parent's effect, with those of its pairs averaged over the other parent."""
         effects = [self.values[rows] for rows in self._parts[1 : 1 + len(self.claims)]]
-        for (i, j), rows in zip(self.pairs, self._parts[1 + len(self.claims) :]):
+        for (i, j), rows in zip(self.pairs, self.pair_rows):
             one, other = self._side(i).hats, self._side(j).hats
             grid = self.values[rows].reshape(one.shape[1], other.shape[1], -1)
             effects[i] = effects[i] + np.einsum("ka,abo,b->ko", one, grid, self.shares[j] @ other)

@@ -47,7 +47,7 @@ class FreeFit(NamedTuple):
 
 
 def fit_freely(
-    knowledge: Regression, family: Family, rows: Evidence, spreads: Any = np.inf
+    knowledge: Regression, family: Family, rows: Evidence, spreads: np.ndarray | float
 ) -> FreeFit:
     """Fit the mean, which is linear in the values; `spreads` bounds the prior sd of each."""
     shape = knowledge.values[:-1].shape

@@ -145,9 +145,8 @@ def pair_spreads(knowledge: Additive) -> np.ndarray:
     row reaches would make the whole curve unknown.
     """
     free, spreads = _unclaimed(knowledge), np.full(len(knowledge.values) - 1, np.inf)
-    first = free.intercepts.stop + sum(map(len, free.shares))
     for effect in free.effects():
-        if first <= effect.rows.start < len(spreads):
+        if effect.rows in free.pair_rows:
             spreads[effect.rows] = np.linalg.norm(_widened(effect, free), axis=1)
     return np.where(spreads > 0, spreads, np.inf)
 

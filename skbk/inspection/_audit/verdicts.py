@@ -123,10 +123,9 @@ class Audit:
 
     def judge(self, alpha: float) -> tuple[list[Verdict], list[Verdict]]:
         """Rank the contradicted claims, and the others; `alpha` bounds the risk of any error."""
-        claims = self._claims
-        exact = dict(self._test_exact(claims))
+        exact = dict(self._test_exact())
         tables = [c for c in self._doubted.parts if c in self._names or c.kind == "constraint"]
-        lines = {claim for name, claim in claims.items() if self._network[name].continuous}
+        lines = {claim for name, claim in self._claims.items() if self._network[name].continuous}
         tested = self._test([*dict.fromkeys([*tables, *sorted(lines)]), *self._shapes])
         broken = sorted((v for v in exact.values() if len(v.impossible)), key=lambda v: -v.log_e)
         first, certain = {v.claim: v for v in tested}, {v.claim for v in broken}
@@ -165,10 +164,10 @@ class Audit:
         guilty = {verdict.claim for verdict in contradicted}
         return contradicted, [verdict for claim, verdict in first.items() if claim not in guilty]
 
-    def _test_exact(self, claims: dict[str, Claim]) -> Iterator[tuple[Claim, Verdict]]:
+    def _test_exact(self) -> Iterator[tuple[Claim, Verdict]]:
         """Count the rows that break each formula and threshold, where any could."""
-        for claim in dict.fromkeys(claims[name] for name in self._counts):
-            names = [name for name in self._counts if claims[name] == claim]
+        for claim in dict.fromkeys(self._claims[name] for name in self._counts):
+            names = [name for name in self._counts if self._claims[name] == claim]
             n_rows, n_broken = np.sum([self._counts[name] for name in names], axis=0)
             rows = np.flatnonzero(np.any([self._breaches[name] for name in names], axis=0))
             if len(rows) or (n_rows and self._network[names[0]].knowledge.is_known_function):
